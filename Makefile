@@ -1,0 +1,65 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BUNDLES := evalplatform/core/static/bundles
+# Checks load the settings, and must not touch a real installation.
+SCRATCH := env -u DATABASE_URL EVALPLATFORM_HOME=.cache/home
+
+.PHONY: run setup test test-python check format bench browser
+
+run: setup
+	@exec $(BIN)/evalplatform serve $(ARGS)
+
+setup: .venv/.installed $(BUNDLES)/.built
+
+test: test-python
+	npm test
+
+test-python: setup .venv/.dev-installed browser
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+
+check: setup .venv/.dev-installed
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(SCRATCH) $(BIN)/mypy
+	$(BIN)/lint-imports --cache-dir .cache/imports
+	$(SCRATCH) $(BIN)/evalplatform makemigrations --check --dry-run
+	$(SCRATCH) $(BIN)/evalplatform spectacular --validate --fail-on-warn --file .cache/schema.yaml
+	npx prettier --log-level warn --check static/src
+	npm run --silent types
+
+format: setup .venv/.dev-installed
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format .
+	npx prettier --log-level warn --write static/src
+
+bench: setup .venv/.dev-installed browser
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# The browser tests use the system's Chromium: Debian's where it can be installed, else Playwright's own.
+browser: .venv/.dev-installed
+	@test -n "$$CHROMIUM" || command -v chromium >/dev/null || command -v google-chrome >/dev/null \
+		|| { test "$$(id -u)" = 0 && test -f /etc/debian_version && apt-get update -qq \
+			&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null; } \
+		|| $(BIN)/playwright install chromium
+
+.venv/.installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalplatform needs Python 3.11 or later.")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt
+	$(BIN)/pip install --quiet --no-deps -e .
+	$(BIN)/python -m compileall -q evalplatform sessions
+	@touch $@
+
+.venv/.dev-installed: requirements-dev.txt .venv/.installed
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	@touch $@
+
+node_modules/.installed: package.json package-lock.json
+	@command -v npm >/dev/null || { echo "Building the pages needs Node.js 20 or later, with npm."; exit 1; }
+	npm ci --no-audit --no-fund
+	@touch $@
+
+$(BUNDLES)/.built: node_modules/.installed $(shell find static/src -type f ! -name schema.d.ts)
+	rm -rf $(BUNDLES)
+	npm run --silent build
+	@touch $@

@@ -1,0 +1,23 @@
+import os
+
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "evalplatform.settings")
+pages = get_asgi_application()
+
+from channels.routing import ProtocolTypeRouter  # noqa: E402
+from channels.sessions import CookieMiddleware  # noqa: E402
+from django.conf import settings  # noqa: E402
+from django.contrib.staticfiles.finders import AppDirectoriesFinder  # noqa: E402
+from servestatic import ServeStaticASGI  # noqa: E402
+
+from evalplatform.jobs.consumer import StompConsumer  # noqa: E402
+
+# Served from the packages themselves, so there is no collecting step to forget.
+pages_and_assets = ServeStaticASGI(pages, autorefresh=settings.DEBUG, allow_all_origins=False)
+for storage in AppDirectoriesFinder().storages.values():
+    pages_and_assets.add_files(storage.location, prefix=settings.STATIC_URL)
+
+application = ProtocolTypeRouter(
+    {"http": pages_and_assets, "websocket": CookieMiddleware(StompConsumer.as_asgi())}
+)

@@ -1,0 +1,22 @@
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+from evalplatform import __version__
+from evalplatform.config import read_config
+
+
+def main() -> None:
+    if sys.argv[1:] in (["--version"], ["version"]):
+        print(__version__)
+        return
+    os.environ["DJANGO_SETTINGS_MODULE"] = "evalplatform.settings"
+    try:
+        # Django would hold this error back and call the command unknown.
+        read_config(os.environ)
+    except ImproperlyConfigured as error:
+        print(f"evalplatform: {error}", file=sys.stderr)
+        sys.exit(2)
+    execute_from_command_line(["evalplatform", *sys.argv[1:]])

@@ -1,0 +1,118 @@
+"""The environment variables that configure an installation. Read before translations can load."""
+
+import difflib
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+import environ
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+
+PREFIX = "EVALPLATFORM_"
+
+
+@dataclass(frozen=True)
+class Config:
+    home: Path
+    secret_key: str
+    database_url: dict[str, Any] | None = None
+    debug: bool = False
+    url: str = ""
+    allowed_hosts: tuple[str, ...] = ()
+    time_zone: str = "UTC"
+    log_level: str = "WARNING"
+    sessions_per_minute: int = 10
+
+
+def _switch(text: str) -> bool:
+    return ["0", "1", "false", "true", "no", "yes", "off", "on"].index(text.lower()) % 2 == 1
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def _secret(text: str) -> str:
+    if len(text) < 32:
+        raise ValueError
+    return text
+
+
+def _origin(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/"):
+        raise ValueError
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+def _log_level(text: str) -> str:
+    return {level.lower(): level for level in ("DEBUG", "INFO", "WARNING", "ERROR")}[text.lower()]
+
+
+def _postgresql(text: str) -> dict[str, Any]:
+    if urlsplit(text).scheme not in ("postgres", "postgresql"):
+        raise ValueError
+    return environ.Env.db_url_config(text)
+
+
+VARIABLES: dict[str, tuple[Callable[[str], Any], str]] = {
+    "DATABASE_URL": (_postgresql, "a URL such as postgresql://user:password@host/name"),
+    PREFIX + "HOME": (lambda text: Path(text).expanduser().resolve(), "a directory"),
+    PREFIX + "SECRET_KEY": (_secret, "at least 32 characters"),
+    PREFIX + "DEBUG": (_switch, "true or false"),
+    PREFIX + "URL": (_origin, "an address with no path, such as https://evals.example.com"),
+    PREFIX + "ALLOWED_HOSTS": (lambda text: tuple(text.replace(",", " ").split()), "host names"),
+    PREFIX + "TIME_ZONE": (lambda text: ZoneInfo(text).key, "a time zone such as Asia/Shanghai"),
+    PREFIX + "LOG_LEVEL": (_log_level, "debug, info, warning or error"),
+    PREFIX + "SESSIONS_PER_MINUTE": (_positive, "a whole number above zero"),
+}
+
+
+def read_config(environment: Mapping[str, str]) -> Config:
+    _refuse_misspelt_names(environment)
+    values: dict[str, Any] = {}
+    for name, (parse, expected) in VARIABLES.items():
+        if text := environment.get(name, "").strip():
+            try:
+                values[name.removeprefix(PREFIX).lower()] = parse(text)
+            except (ValueError, KeyError, OSError):
+                # The value is left out: it may hold a password.
+                raise ImproperlyConfigured(f"{name} must be {expected}.") from None
+    home = values.setdefault("home", platformdirs.user_data_path("evalplatform"))
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if "secret_key" not in values:
+            values["secret_key"] = _stored_secret(home / "secret.key")
+    except OSError as error:
+        raise ImproperlyConfigured(f"Cannot use the data directory {home}: {error.strerror}.") from None
+    return Config(**values)
+
+
+def _refuse_misspelt_names(environment: Mapping[str, str]) -> None:
+    for name in environment.keys() - VARIABLES.keys():
+        is_ours = name.upper().startswith(PREFIX)
+        nearest = difflib.get_close_matches(name.upper(), VARIABLES, n=1, cutoff=0.75 if is_ours else 0.9)
+        if is_ours or (nearest and nearest[0] not in environment):
+            hint = f"Did you mean {nearest[0]}?" if nearest else f"The settings are {', '.join(VARIABLES)}."
+            raise ImproperlyConfigured(f"{name} is not a setting. {hint}")
+
+
+def _stored_secret(path: Path) -> str:
+    if not path.exists():
+        # Linking a finished file lets processes that start together agree on one secret.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(48))
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_text().strip()

@@ -1,0 +1,1 @@
+from evalplatform.core.admin import audit, tokens, users  # noqa: F401

@@ -1,0 +1,49 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.admin.base import RoleAdmin, actor_of
+from evalplatform.core.models import ApiToken
+from evalplatform.core.pages import render_page
+from evalplatform.core.roles import Ability, can
+from evalplatform.core.tokens import issue_token, revoke_token, visible_tokens
+
+
+@admin.register(ApiToken)
+class ApiTokenAdmin(RoleAdmin):
+    add_ability = Ability.STAFF
+    list_display = ["prefix", "name", "user", "state", "created_at", "last_used_at"]
+    list_display_links = None
+    actions = ["revoke"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ApiToken]:
+        return visible_tokens(actor_of(request))
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["name", "user"] if can(request.user, Ability.ADMINISTER) else ["name"]
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"user": request.user.pk}
+
+    @admin.display(description=_("state"))
+    def state(self, token: ApiToken) -> str:
+        return str(_("Revoked") if token.revoked_at else _("Active"))
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        actor = actor_of(request)
+        obj.user = form.cleaned_data.get("user", actor)
+        token, obj.secret = issue_token(actor=actor, user=obj.user, name=obj.name)
+        obj.pk, obj.prefix = token.pk, token.prefix
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
+        # Shown in this response alone: a message would put the secret in a cookie.
+        return render_page(request, "core/new_token.html", _("New API token"), secret=obj.secret)
+
+    @admin.action(description=_("Revoke the selected tokens"))
+    def revoke(self, request: HttpRequest, tokens: QuerySet[ApiToken]) -> None:
+        for token in tokens:
+            revoke_token(actor=actor_of(request), token=token)
+        self.message_user(request, _("The tokens are revoked."))

@@ -1,0 +1,21 @@
+from django.utils.translation import gettext as _
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+
+from evalplatform.core.models import User
+from evalplatform.core.tokens import user_for_token
+
+
+class BearerAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, None] | None:
+        scheme, _space, secret = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return None
+        user = user_for_token(secret.strip())
+        if user is None:
+            raise AuthenticationFailed(_("The token is unknown or revoked."))
+        return user, None
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"

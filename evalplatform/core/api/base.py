@@ -1,0 +1,26 @@
+from typing import Any, cast
+
+from rest_framework import mixins, serializers, viewsets
+
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability
+from evalplatform.core.validation import validated
+
+
+class Resource(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet):
+    read_ability = Ability.STAFF
+    lookup_value_regex = r"\d{1,18}"
+
+    @property
+    def actor(self) -> User:
+        return cast(User, self.request.user)
+
+    def parse(self, serializer_class: type[serializers.Serializer], **options: Any) -> dict[str, Any]:
+        return validated(serializer_class, self.request.data, **options)
+
+    def edited(self, serializer_class: type[serializers.Serializer]) -> Any:
+        """The row in the URL, with the fields that were sent set on it but not yet saved."""
+        row = self.get_object()
+        for name, value in self.parse(serializer_class, instance=row, partial=True).items():
+            setattr(row, name, value)
+        return row

@@ -1,0 +1,53 @@
+"""Every API error is `{code, detail, ...}`."""
+
+import json
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig, SuspiciousOperation, ValidationError
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework import exceptions
+
+from evalplatform.core.errors import NotFound, Refusal, TooLarge
+from evalplatform.core.validation import refusal_from
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
+    refusal = _as_refusal(error)
+    if refusal is None:
+        return None
+    # ASCII, because an error may quote input that UTF-8 cannot encode.
+    response = HttpResponse(json.dumps(refusal.as_json()), "application/json", refusal.status)
+    if refusal.status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    if "retry_after" in refusal.extra:
+        response["Retry-After"] = refusal.extra["retry_after"]
+    return response
+
+
+def _as_refusal(error: Exception) -> Refusal | None:
+    match error:
+        case Refusal():
+            return error
+        case ValidationError() | exceptions.ValidationError():
+            return refusal_from(error)
+        case Http404():
+            return NotFound(_("Not found."))
+        case RequestDataTooBig():
+            return TooLarge(_("The request is too large."))
+        case SuspiciousOperation():
+            return Refusal(str(error))
+        case exceptions.APIException():
+            refusal = Refusal(str(error.detail), code=error.default_code)
+            refusal.status = error.status_code
+            return refusal
+    return None
+
+
+@csrf_exempt
+def unknown_route(request: HttpRequest) -> HttpResponse:
+    detail = (
+        _("No such route.") if request.path.endswith("/") else _("No such route. Routes end with a slash.")
+    )
+    return JsonResponse(NotFound(detail).as_json(), status=404)

@@ -1,0 +1,91 @@
+from typing import Any
+
+from django.contrib.auth.password_validation import validate_password
+from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from evalplatform.core.api.base import Resource
+from evalplatform.core.models import ApiToken, AuditEntry, User
+from evalplatform.core.roles import Ability
+from evalplatform.core.tokens import issue_token, revoke_token, visible_tokens
+from evalplatform.core.users import save_user
+
+
+class UserSerializer(serializers.ModelSerializer):
+    password = serializers.CharField(write_only=True, required=False, max_length=1000, trim_whitespace=False)
+
+    class Meta:
+        model = User
+        fields = ["id", "username", "email", "role", "is_active", "password", "created_at"]
+
+
+class UserViewSet(Resource):
+    read_ability = Ability.ADMINISTER
+    queryset = User.objects.all()
+    serializer_class = UserSerializer
+
+    def create(self, request: Request) -> Response:
+        return Response(self._save(User(**self.parse(UserSerializer))), status=201)
+
+    def partial_update(self, request: Request, pk: str) -> Response:
+        return Response(self._save(self.edited(UserSerializer)))
+
+    def _save(self, user: User) -> Any:
+        password_changed = "password" in self.request.data
+        if password_changed:
+            validate_password(user.password, user)
+            user.set_password(user.password)
+        save_user(actor=self.actor, user=user, password_changed=password_changed)
+        return UserSerializer(user).data
+
+
+class TokenSerializer(serializers.ModelSerializer):
+    user: serializers.Field = serializers.SlugRelatedField(
+        slug_field="username", queryset=User.objects.all(), required=False, help_text=_("Default: yourself.")
+    )
+
+    class Meta:
+        model = ApiToken
+        fields = ["id", "name", "user", "prefix", "created_at", "last_used_at", "revoked_at"]
+
+
+class NewTokenSerializer(TokenSerializer):
+    token = serializers.CharField(read_only=True, help_text=_("Shown this once."))
+
+    class Meta(TokenSerializer.Meta):
+        fields = [*TokenSerializer.Meta.fields, "token"]
+
+
+class TokenViewSet(Resource):
+    queryset = ApiToken.objects.none()
+    serializer_class = TokenSerializer
+
+    def get_queryset(self) -> QuerySet[ApiToken]:
+        return visible_tokens(self.actor)
+
+    @extend_schema(responses={201: NewTokenSerializer})
+    def create(self, request: Request) -> Response:
+        token, secret = issue_token(actor=self.actor, **{"user": self.actor, **self.parse(TokenSerializer)})
+        return Response({**TokenSerializer(token).data, "token": secret}, status=201)
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Revoke a token. It stays in the list."""
+        revoke_token(actor=self.actor, token=self.get_object())
+        return Response(status=204)
+
+
+class AuditEntrySerializer(serializers.ModelSerializer):
+    class Meta:
+        model = AuditEntry
+        fields = ["id", "at", "actor", "action", "target_kind", "target_id", "target", "detail"]
+
+
+class AuditViewSet(Resource):
+    read_ability = Ability.ADMINISTER
+    queryset = AuditEntry.objects.all()
+    serializer_class = AuditEntrySerializer
+    filterset_fields = ["actor", "action", "target_kind"]

@@ -1,0 +1,32 @@
+from django.apps import AppConfig
+from django.contrib.admin import apps as admin_apps
+from django.utils.translation import gettext_lazy as _
+
+
+class CoreConfig(AppConfig):
+    default = True
+    name = "evalplatform.core"
+    verbose_name = _("Access")
+
+    def ready(self) -> None:
+        from django.contrib.auth import signals
+
+        from evalplatform.core import login
+        from evalplatform.core.navigation import Link, Section, add_links
+        from evalplatform.core.roles import Ability
+
+        signals.user_logged_in.connect(login.audit_login)
+        signals.user_login_failed.connect(login.audit_failed_login)
+        add_links(Section.HOME, Link(_("Home"), "home", "admin:index"))
+        add_links(
+            Section.ACCESS,
+            Link(_("Users"), "group", "admin:core_user_changelist", Ability.ADMINISTER),
+            Link(_("API tokens"), "key", "admin:core_apitoken_changelist"),
+            Link(_("API reference"), "api", "api_docs"),
+            Link(_("Audit trail"), "history", "admin:core_auditentry_changelist", Ability.ADMINISTER),
+        )
+
+
+class SiteConfig(admin_apps.AdminConfig):
+    default = False
+    default_site = "evalplatform.core.site.Site"

@@ -1,0 +1,52 @@
+"""Readying the database and its connections for one kind of process."""
+
+import fcntl
+
+from django.conf import settings
+from django.core.management import CommandError, call_command
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.utils.translation import gettext as _
+
+MIGRATION_LOCK = 0x6576616C
+
+
+def migrate_if_needed() -> None:
+    """Safe when several commands start at once, on one machine or on several."""
+    try:
+        with (settings.DATA_DIR / "migrate.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            _on_postgresql("SELECT pg_advisory_lock(%s)")
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                call_command("migrate", verbosity=0, skip_checks=True)
+            _on_postgresql("SELECT pg_advisory_unlock(%s)")
+    except DatabaseError as error:
+        raise CommandError(
+            _("Cannot use the database: %(error)s") % {"error": error}, returncode=2
+        ) from error
+
+
+def _on_postgresql(statement: str) -> None:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(statement, [MIGRATION_LOCK])
+
+
+def keep_connections() -> None:
+    """For a process with a few lasting threads, where reconnecting would cost more than the queries."""
+    connection.close()
+    connection.settings_dict["CONN_MAX_AGE"] = None
+
+
+def pool_connections() -> None:
+    """For the web process, where each request has a new thread. A pool must never be forked."""
+    if connection.vendor == "postgresql":
+        connection.settings_dict["CONN_HEALTH_CHECKS"] = True
+        connection.settings_dict["OPTIONS"]["pool"] = {"min_size": 2, "max_size": 20}
+
+
+def release_connection() -> None:
+    """Call before a request waits on a model, so that slow calls cannot empty the pool."""
+    if not connection.in_atomic_block:
+        connection.close()

@@ -1,0 +1,52 @@
+"""Refusals that an action raises and that every door (page, API, command) can report."""
+
+from typing import Any
+
+from django.utils.translation import ngettext
+
+
+class Refusal(Exception):
+    status = 400
+    code = "invalid"
+
+    def __init__(self, detail: str, *, code: str = "", field: str = "", **extra: Any) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.code = code or self.code
+        self.extra = {**extra, "fields": {field: [detail]}} if field else extra
+
+    def as_json(self) -> dict[str, Any]:
+        return {"code": self.code, "detail": self.detail, **self.extra}
+
+
+class Forbidden(Refusal):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(Refusal):
+    status = 404
+    code = "not_found"
+
+
+class Conflict(Refusal):
+    status = 409
+    code = "conflict"
+
+
+class TooLarge(Refusal):
+    status = 413
+    code = "too_large"
+
+
+class RateLimited(Refusal):
+    status = 429
+    code = "rate_limited"
+
+    def __init__(self, *, limit: int, retry_after: int) -> None:
+        detail = ngettext(
+            "The limit is %(limit)d a minute. Try again in %(seconds)d second.",
+            "The limit is %(limit)d a minute. Try again in %(seconds)d seconds.",
+            retry_after,
+        )
+        super().__init__(detail % {"limit": limit, "seconds": retry_after}, retry_after=retry_after)

@@ -1,0 +1,35 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from evalplatform.core.errors import Refusal
+from evalplatform.core.management.base import ProductCommand
+from evalplatform.core.models import User
+from evalplatform.core.roles import Role
+from evalplatform.core.tokens import issue_token
+from evalplatform.core.users import ensure_user
+
+
+class Command(ProductCommand):
+    help = _("Print a new API token for a user, who is created if new.")
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("user")
+        parser.add_argument(
+            "--role",
+            choices=Role.values,
+            help=_("a new user's role: admin if there is none yet, else engineer"),
+        )
+
+    def handle(self, *, user: str, role: str | None, **options: Any) -> None:
+        default_role = Role.ENGINEER if User.objects.admins().exists() else Role.ADMIN
+        owner = ensure_user(user, role or default_role)
+        if not owner.is_active:
+            raise Refusal(_("%(user)s is inactive.") % {"user": owner})
+        if role and owner.role != role:
+            raise Refusal(
+                _("%(user)s already has the role %(role)s. An admin can change it on the Users page.")
+                % {"user": owner, "role": owner.role}
+            )
+        self.stdout.write(issue_token(actor=None, user=owner, name=_("Command line"))[1])

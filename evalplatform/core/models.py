@@ -1,0 +1,113 @@
+from typing import Any, ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.roles import Ability, Role, can
+
+
+class UserManager(BaseUserManager["User"]):
+    def create_user(self, username: str, password: str | None = None, **fields: Any) -> "User":
+        user = self.model(username=username, **fields)
+        user.set_password(password)
+        user.full_clean()
+        user.save()
+        return user
+
+    def create_superuser(self, username: str, password: str | None = None, **fields: Any) -> "User":
+        return self.create_user(username, password, role=Role.ADMIN, **fields)
+
+    def admins(self) -> models.QuerySet["User"]:
+        return self.filter(role=Role.ADMIN, is_active=True)
+
+    def admins_with_password(self) -> models.QuerySet["User"]:
+        return self.admins().exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+
+
+class User(AbstractBaseUser):
+    username = models.CharField(
+        _("username"), max_length=150, unique=True, validators=[UnicodeUsernameValidator()]
+    )
+    email = models.EmailField(_("email address"), blank=True)
+    role = models.CharField(_("role"), max_length=16, choices=Role, default=Role.ENGINEER)
+    is_active = models.BooleanField(
+        _("active"),
+        default=True,
+        help_text=_("An inactive user cannot log in, and their tokens stop working."),
+    )
+    created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
+
+    objects: ClassVar[UserManager] = UserManager()
+    USERNAME_FIELD = "username"
+
+    class Meta:
+        verbose_name = _("user")
+        verbose_name_plural = _("users")
+        ordering = ["username"]
+
+    @property
+    def is_staff(self) -> bool:
+        return can(self, Ability.STAFF)
+
+    def has_perm(self, perm: str, obj: Any = None) -> bool:
+        """Roles decide everything; Django's own permissions grant nothing."""
+        return False
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return False
+
+
+class ApiToken(models.Model):
+    user = models.ForeignKey(User, models.PROTECT, related_name="tokens", verbose_name=_("user"))
+    name = models.CharField(_("name"), max_length=100, blank=True, help_text=_("What the token is for."))
+    prefix = models.CharField(_("starts with"), max_length=12, editable=False)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
+    last_used_at = models.DateTimeField(_("last used"), null=True, editable=False)
+    revoked_at = models.DateTimeField(_("revoked"), null=True, editable=False)
+
+    class Meta:
+        verbose_name = _("API token")
+        verbose_name_plural = _("API tokens")
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.prefix}… ({self.user})"
+
+
+class SetupLink(models.Model):
+    digest = models.CharField(max_length=64, unique=True)
+
+    def __str__(self) -> str:
+        return self.digest[:8]
+
+
+class AuditEntry(models.Model):
+    at = models.DateTimeField(_("time"), default=timezone.now)
+    actor = models.CharField(_("actor"), max_length=150, blank=True)
+    action = models.CharField(_("action"), max_length=64, db_index=True)
+    target_kind = models.CharField(_("kind"), max_length=64, blank=True)
+    target_id = models.BigIntegerField(_("ID"), null=True)
+    target = models.CharField(_("target"), max_length=200, blank=True)
+    detail = models.JSONField(_("detail"), default=dict)
+
+    class Meta:
+        verbose_name = _("audit entry")
+        verbose_name_plural = _("audit trail")
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.target}"
+
+
+class RateHit(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    scope = models.CharField(max_length=32)
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.scope} {self.at}"

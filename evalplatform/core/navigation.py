@@ -1,0 +1,70 @@
+"""The sidebar and the home page, to which each app adds its own entries."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from django.db import models
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.roles import Ability, can
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
+
+class Section(models.TextChoices):
+    HOME = "home", ""
+    TOOLS = "tools", _("Tools")
+    SETUP = "setup", _("Models and spending")
+    ACCESS = "access", _("Access")
+
+
+@dataclass(frozen=True)
+class Link:
+    title: "StrOrPromise"
+    icon: str
+    url_name: str
+    ability: Ability = Ability.STAFF
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step from an empty installation to a first result."""
+
+    link: Link
+    explanation: "StrOrPromise"
+    is_done: Callable[[], bool]
+    extra_template: str = ""
+
+
+@dataclass(frozen=True)
+class Panel:
+    template: str
+    context: Callable[[HttpRequest], dict[str, Any]]
+
+
+_links: dict[Section, list[Link]] = defaultdict(list)
+first_steps: list[Step] = []
+home_panels: list[Panel] = []
+
+
+def add_links(section: Section, *links: Link) -> None:
+    _links[section].extend(links)
+
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    return [
+        {
+            "title": section.label,
+            "items": [
+                {"title": link.title, "icon": link.icon, "link": reverse(link.url_name)}
+                for link in _links[section]
+                if can(request.user, link.ability)
+            ],
+        }
+        for section in Section
+    ]

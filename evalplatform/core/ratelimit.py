@@ -1,0 +1,25 @@
+import math
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from evalplatform.core.errors import RateLimited
+from evalplatform.core.models import RateHit, User
+
+WINDOW = timedelta(seconds=60)
+
+
+@transaction.atomic
+def spend_allowance(user: User, scope: str, *, limit: int, count: int = 1) -> None:
+    """Count against a limit that holds in any 60 seconds, across processes."""
+    User.objects.select_for_update(no_key=True).get(pk=user.pk)
+    now = timezone.now()
+    hits = RateHit.objects.filter(user=user, scope=scope)
+    hits.filter(at__lte=now - WINDOW).delete()
+    times = list(hits.order_by("at").values_list("at", flat=True))
+    excess = len(times) + count - limit
+    if excess > 0:
+        blocking = times[excess - 1] if excess <= len(times) else now
+        raise RateLimited(limit=limit, retry_after=math.ceil((blocking + WINDOW - now).total_seconds()))
+    RateHit.objects.bulk_create(RateHit(user=user, scope=scope, at=now) for _ in range(count))

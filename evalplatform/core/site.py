@@ -1,0 +1,58 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+from unfold.sites import UnfoldAdminSite
+
+from evalplatform.core.navigation import first_steps, home_panels
+from evalplatform.core.pages import render_page
+from evalplatform.core.roles import Ability, can
+
+
+class Site(UnfoldAdminSite):
+    def __init__(self, name: str = "admin") -> None:
+        from evalplatform.core.login import LoginForm
+
+        super().__init__(name)
+        self.login_form = LoginForm
+        self.disable_action("delete_selected")
+
+    def register(self, models: Any, admin_class: Any = None, **options: Any) -> None:
+        # Libraries' pages know nothing of roles.
+        if not admin_class.__module__.startswith(("django.", "django_q.")):
+            super().register(models, admin_class, **options)
+
+    def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        from evalplatform.core.models import User
+
+        if request.method == "GET" and request.user.is_authenticated and not can(request.user, Ability.STAFF):
+            return redirect("landing")
+        context = {"needs_admin": not User.objects.admins_with_password().exists()}
+        return super().login(request, context)
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        from evalplatform.core.admin.base import actor_of
+        from evalplatform.core.audit import audit
+
+        response = super().password_change(request, extra_context)
+        if response.status_code == 302:
+            audit(actor_of(request), "user.change", actor_of(request), password="set")
+        return response
+
+    def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        steps = [
+            {"step": step, "done": step.is_done(), "allowed": can(request.user, step.link.ability)}
+            for step in first_steps
+        ]
+        return render_page(
+            request,
+            "core/home.html",
+            _("Home"),
+            steps=steps,
+            next_step=next((entry for entry in steps if not entry["done"]), None),
+            panels=[
+                render_to_string(panel.template, panel.context(request), request) for panel in home_panels
+            ],
+        )

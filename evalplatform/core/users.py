@@ -1,0 +1,65 @@
+import secrets
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from evalplatform.core.audit import save_audited
+from evalplatform.core.errors import NotFound
+from evalplatform.core.models import SetupLink, User
+from evalplatform.core.roles import Ability, Role, require
+from evalplatform.core.tokens import digest
+
+AUDITED_FIELDS = ["username", "email", "role", "is_active"]
+
+
+def check_an_admin_remains(*, user_id: int | None, role: str, is_active: bool) -> None:
+    admins = set(User.objects.admins().values_list("pk", flat=True))
+    if admins == {user_id} and not (role == Role.ADMIN and is_active):
+        raise ValidationError(_("This is the only admin. Make someone else an admin first."))
+
+
+@transaction.atomic
+def save_user(*, actor: User | None, user: User, password_changed: bool = False) -> None:
+    """No actor means the server's shell."""
+    if actor:
+        require(actor, Ability.ADMINISTER)
+    # The lock stops two admins from demoting each other at once.
+    list(User.objects.admins().select_for_update(no_key=True))
+    check_an_admin_remains(user_id=user.pk, role=user.role, is_active=user.is_active)
+    if not user.password:
+        user.set_unusable_password()
+    save_audited(actor, user, AUDITED_FIELDS, **({"password": "set"} if password_changed else {}))
+
+
+@transaction.atomic
+def ensure_user(username: str, role: str) -> User:
+    """Find a user for a shell command, or create one who has no password."""
+    user = User.objects.filter(username=User.normalize_username(username)).first()
+    if user is None:
+        user = User(username=username, role=role)
+        save_user(actor=None, user=user)
+    return user
+
+
+def new_setup_secret() -> str | None:
+    """The secret of a link that creates the first admin, unless an admin can already log in."""
+    if User.objects.admins_with_password().exists():
+        return None
+    secret = secrets.token_urlsafe(24)
+    SetupLink.objects.create(digest=digest(secret))
+    return secret
+
+
+def check_setup_secret(secret: str) -> None:
+    if not SetupLink.objects.filter(digest=digest(secret)).exists() or User.objects.admins_with_password():
+        raise NotFound(_("This link has been used or is not valid."))
+
+
+@transaction.atomic
+def create_first_admin(*, secret: str, user: User) -> None:
+    list(SetupLink.objects.select_for_update())
+    check_setup_secret(secret)
+    SetupLink.objects.all().delete()
+    user.role = Role.ADMIN
+    save_user(actor=None, user=user, password_changed=True)

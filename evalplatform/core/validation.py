@@ -1,0 +1,45 @@
+"""One way to validate input, for the API and for commands."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+from rest_framework import exceptions, serializers
+
+from evalplatform.core.errors import Refusal
+from evalplatform.core.text import excerpt, suggestion
+
+
+def validated(serializer_class: type[serializers.Serializer], data: Any, **options: Any) -> dict[str, Any]:
+    """A misspelt field is refused: ignoring it would quietly run something other than what was meant."""
+    serializer = serializer_class(data=data, **options)
+    for name in data:
+        if name not in serializer.fields:
+            detail = _("“%(name)s” is not a field.") % {"name": excerpt(name)}
+            raise Refusal(detail + suggestion(name[:100], serializer.fields))
+    try:
+        serializer.is_valid(raise_exception=True)
+    except exceptions.ValidationError as error:
+        raise refusal_from(error) from error
+    return dict(serializer.validated_data)
+
+
+def refusal_from(error: ValidationError | exceptions.ValidationError) -> Refusal:
+    fields = {name: list(_messages(found)) for name, found in serializers.as_serializer_error(error).items()}
+    sentences = fields.pop("non_field_errors", []) + fields.pop("__all__", [])
+    sentences += [f"{name}: {' '.join(messages)}" for name, messages in fields.items()]
+    return Refusal(" ".join(sentences), fields=fields)
+
+
+def _messages(found: Any) -> Iterator[str]:
+    if isinstance(found, dict):
+        for key, inner in found.items():
+            yield from (
+                message if isinstance(key, int) else f"{key}: {message}" for message in _messages(inner)
+            )
+    elif isinstance(found, list):
+        for inner in found:
+            yield from _messages(inner)
+    else:
+        yield str(found)

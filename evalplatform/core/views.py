@@ -1,0 +1,38 @@
+from django.contrib import admin
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from evalplatform.core import users
+from evalplatform.core.errors import NotFound
+from evalplatform.core.forms import FirstAdminForm
+from evalplatform.core.pages import render_notice
+from evalplatform.core.roles import Ability, can
+
+
+@login_required
+def landing(request: HttpRequest) -> HttpResponse:
+    if can(request.user, Ability.STAFF):
+        return redirect("admin:index")
+    return render_notice(request, _("Nothing to review"), _("No work is waiting for your role."))
+
+
+@never_cache
+@sensitive_post_parameters()
+def first_admin(request: HttpRequest, secret: str) -> HttpResponse:
+    form = FirstAdminForm(request.POST if request.method == "POST" else None)
+    try:
+        users.check_setup_secret(secret)
+        if form.is_valid():
+            user = form.save(commit=False)
+            users.create_first_admin(secret=secret, user=user)
+            login(request, user, backend="evalplatform.core.login.PasswordBackend")
+            return redirect("admin:index")
+    except NotFound as refusal:
+        return render_notice(request, _("Link not valid"), refusal.detail, status=404)
+    context = {**admin.site.each_context(request), "title": _("Create the first admin"), "form": form}
+    return render(request, "core/first_admin.html", context)

@@ -1,0 +1,112 @@
+from dataclasses import dataclass
+from decimal import Decimal
+
+from asgiref.sync import async_to_sync
+from django.db import transaction
+from django.db.models import ProtectedError
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from evalplatform.core.audit import audit, save_audited
+from evalplatform.core.database import release_connection
+from evalplatform.core.errors import Conflict, Refusal
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, require
+from evalplatform.gateway import scripted
+from evalplatform.gateway.calls import Call, call_model, endpoint_for
+from evalplatform.gateway.failures import Failure
+from evalplatform.gateway.models import LanguageModel, Provider
+from evalplatform.gateway.presets import SCRIPTED
+
+PROVIDER_FIELDS = ["name", "preset", "base_url", "max_concurrency", "timeout_seconds", "max_retries"]
+PRICE_FIELDS = ["input_price", "cache_read_price", "cache_write_price", "output_price"]
+MODEL_FIELDS = ["code", "provider", "model", "family", *PRICE_FIELDS, "is_active"]
+
+
+@transaction.atomic
+def save_provider(*, actor: User, provider: Provider, api_key: str | None = None) -> None:
+    """An `api_key` of None keeps the stored key, and an empty one removes it."""
+    require(actor, Ability.ADMINISTER)
+    detail = {}
+    if api_key is not None:
+        provider.set_key(api_key)
+        detail["api_key"] = "set" if api_key else "none"
+    save_audited(actor, provider, PROVIDER_FIELDS, **detail)
+
+
+@transaction.atomic
+def save_model(*, actor: User, model: LanguageModel) -> None:
+    require(actor, Ability.ENGINEER)
+    save_audited(actor, model, MODEL_FIELDS)
+
+
+@transaction.atomic
+def delete_unused(*, actor: User, row: Provider | LanguageModel) -> None:
+    require(actor, Ability.ADMINISTER if isinstance(row, Provider) else Ability.ENGINEER)
+    audit(actor, f"{row._meta.model_name}.delete", row)
+    try:
+        row.delete()
+    except ProtectedError:
+        detail = _("“%(name)s” is in use and cannot be deleted. A model can be made inactive instead.")
+        raise Conflict(detail % {"name": row}, code="in_use") from None
+
+
+@transaction.atomic
+def add_scripted_provider(*, actor: User) -> Provider:
+    require(actor, Ability.ADMINISTER)
+    provider = Provider.objects.filter(preset=SCRIPTED).first()
+    if provider is None:
+        provider = Provider(name=SCRIPTED, preset=SCRIPTED)
+        save_provider(actor=actor, provider=provider)
+    for name in scripted.MODELS:
+        if not LanguageModel.objects.filter(code=name).exists():
+            prices = {"input_price": Decimal(0), "output_price": Decimal(0)}
+            model = LanguageModel(code=name, provider=provider, model=name, family=name, **prices)
+            save_model(actor=actor, model=model)
+    return provider
+
+
+def list_models(*, actor: User, provider: Provider) -> list[str]:
+    require(actor, Ability.ENGINEER)
+
+    async def ask() -> list[str]:
+        return await endpoint_for(provider).list_models()
+
+    release_connection()
+    try:
+        return async_to_sync(ask)()
+    except Failure as failure:
+        raise Refusal(failure.message, code=failure.code) from None
+
+
+@dataclass(frozen=True)
+class ConnectionCheck:
+    ok: bool
+    code: str
+    detail: str
+
+
+def check_connection(*, actor: User, provider: Provider) -> ConnectionCheck:
+    """Some providers list models for any key, so a short real call is made once there is a model."""
+    require(actor, Ability.ENGINEER)
+    model = provider.models.filter(is_active=True).first()
+    if model is None:
+        try:
+            count = len(list_models(actor=actor, provider=provider))
+        except Refusal as refusal:
+            return ConnectionCheck(False, refusal.code, refusal.detail)
+        detail = ngettext(
+            "Connected. It lists %(count)d model.", "Connected. It lists %(count)d models.", count
+        )
+        return ConnectionCheck(True, "ok", detail % {"count": count})
+    # Someone is waiting for the verdict. These are not saved.
+    model.provider.max_retries, model.provider.timeout_seconds = 0, min(provider.timeout_seconds, 30)
+    messages = [{"role": "user", "content": "Say OK."}]
+    release_connection()
+    result = async_to_sync(call_model)(
+        Call(model, messages, actor.pk, "connection_test", preferred={"max_tokens": 16})
+    )
+    if result.error:
+        return ConnectionCheck(False, result.error_code, result.error)
+    detail = _("Connected. %(model)s answered in %(ms)d ms.") % {"model": model, "ms": result.duration_ms}
+    return ConnectionCheck(True, "ok", detail)

@@ -1,0 +1,39 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class GatewayConfig(AppConfig):
+    name = "evalplatform.gateway"
+    verbose_name = _("Gateway")
+
+    def ready(self) -> None:
+        from evalplatform.core.navigation import Link, Section, Step, add_links, first_steps
+        from evalplatform.core.roles import Ability
+        from evalplatform.gateway import calls, slots
+        from evalplatform.gateway.models import LanguageModel, Provider
+        from evalplatform.jobs import registry
+
+        registry.sweeps.append(slots.write_off_lost_calls)
+        registry.warm_ups.append(calls.warm_up)
+        add_links(
+            Section.SETUP,
+            Link(_("Providers"), "dns", "admin:gateway_provider_changelist", Ability.ENGINEER),
+            Link(_("Models"), "neurology", "admin:gateway_languagemodel_changelist"),
+        )
+        first_steps.append(
+            Step(
+                Link(_("Add a provider"), "dns", "admin:gateway_provider_add", Ability.ADMINISTER),
+                _("OpenAI, Anthropic, Gemini, DeepSeek, Qwen, or a server of your own."),
+                Provider.objects.exists,
+                extra_template="gateway/try_scripted.html",
+            )
+        )
+        first_steps.append(
+            Step(
+                Link(
+                    _("Add two models"), "neurology", "admin:gateway_provider_choose_models", Ability.ENGINEER
+                ),
+                _("Pick them from the provider's own list."),
+                lambda: LanguageModel.objects.filter(is_active=True).count() >= 2,
+            )
+        )

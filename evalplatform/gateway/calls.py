@@ -1,0 +1,262 @@
+"""The one path by which any model is called."""
+
+import asyncio
+import random
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from channels.db import database_sync_to_async
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from evalplatform.core.text import storable
+from evalplatform.gateway import failures, slots
+from evalplatform.gateway.failures import Failure
+from evalplatform.gateway.models import MAX_CALL_SECONDS, LanguageModel, Provider, Slot
+from evalplatform.gateway.pricing import fee_for
+from evalplatform.gateway.replies import Reply
+from evalplatform.gateway.scripted import ScriptedEndpoint
+from evalplatform.usage.counts import normalise
+from evalplatform.usage.models import Outcome
+from evalplatform.usage.totals import Usage
+
+if TYPE_CHECKING:
+    from evalplatform.gateway.transport import Endpoint
+
+FIRST_BACKOFF_SECONDS = 0.5
+MAX_BACKOFF_SECONDS = 15
+MAX_RETRY_AFTER_SECONDS = 120
+MAX_TIMEOUTS = 2
+
+
+@dataclass(frozen=True)
+class Call:
+    model: LanguageModel
+    """With its provider already loaded."""
+    messages: list[dict[str, Any]]
+    user_id: int
+    source: str
+    origin_kind: str = ""
+    origin_id: int | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    preferred: dict[str, Any] = field(default_factory=dict)
+    """Parameters that are dropped if the provider refuses them by name."""
+    interactive: bool = True
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    request: dict[str, Any]
+    answer: str
+    reasoning: str
+    raw: str
+    tool_calls: list[dict[str, str]]
+    served_model: str
+    finish_reason: str
+    usage: Usage
+    duration_ms: int
+    first_token_ms: int | None
+    attempts: int
+    broken_attempts: int
+    error_code: str
+    error: str
+
+
+class Observer:
+    """A tool's view of a call in progress."""
+
+    async def started(self) -> None:
+        """The call has its slot, and is about to go out."""
+
+    def text(self, answer: str, reasoning: str) -> None:
+        """More text has arrived."""
+
+    async def retrying(self, notice: str) -> None:
+        """An attempt failed, and its text is void."""
+
+    def store(self, result: Result) -> None:
+        """Runs in the ledger row's transaction, so that a result and its cost commit together."""
+
+
+def warm_up() -> None:
+    import genai_prices.data  # noqa: F401
+
+    from evalplatform.gateway import transport
+
+    transport.tls_context()
+
+
+def endpoint_for(provider: Provider) -> "Endpoint | ScriptedEndpoint":
+    if provider.is_scripted:
+        return ScriptedEndpoint()
+    from evalplatform.gateway.transport import Endpoint
+
+    return Endpoint(provider)
+
+
+def request_body(
+    model: LanguageModel, messages: list[dict[str, Any]], parameters: dict[str, Any]
+) -> dict[str, Any]:
+    renamed = {"max_tokens": model.provider.traits.max_tokens_parameter}
+    sent = {renamed.get(name, name): value for name, value in parameters.items()}
+    return {"model": model.model, "messages": messages, **sent}
+
+
+async def call_model(call: Call, observer: Observer | None = None) -> Result:
+    """A provider's failure is a result too. Whatever happens, the call gets exactly one ledger row."""
+    observer = observer or Observer()
+    slot = Slot(
+        provider_id=call.model.provider_id,
+        model=call.model.code,
+        user_id=call.user_id,
+        source=call.source,
+        origin_kind=call.origin_kind,
+        origin_id=call.origin_id,
+    )
+    attempts = Attempts(call, observer)
+    await slots.acquire(slot, interactive=call.interactive)
+    heartbeat = asyncio.create_task(slots.keep_alive(slot))
+    try:
+        await observer.started()
+        await attempts.run()
+    finally:
+        heartbeat.cancel()
+        settling = asyncio.ensure_future(database_sync_to_async(_settle)(slot, attempts, observer))
+        try:
+            result = await asyncio.shield(settling)
+        except asyncio.CancelledError:
+            await settling
+            raise
+    return result
+
+
+def _settle(slot: Slot, attempts: "Attempts", observer: Observer) -> Result:
+    result = attempts.result(slot)
+    if not result.attempts:
+        slot.delete()
+        return result
+    with transaction.atomic():
+        slots.settle(
+            slot,
+            outcome=result.outcome,
+            error_code=result.error_code,
+            attempts=result.attempts,
+            broken_attempts=result.broken_attempts,
+            latency_ms=result.duration_ms,
+            first_token_ms=result.first_token_ms,
+            **vars(result.usage),
+        )
+        observer.store(result)
+    return result
+
+
+class Attempts:
+    def __init__(self, call: Call, observer: Observer) -> None:
+        self._call = call
+        self._observer = observer
+        self._optional = {"stream_options": {"include_usage": True}, **call.preferred}
+        self._request: dict[str, Any] = {}
+        self._reply = self._longest = Reply()
+        self._failures: list[Failure] = []
+        self._broken: list[bool] = []
+        self._outcome = Outcome.CANCELLED
+        self._began = self._ended = 0.0
+        self._first_token: float | None = None
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.timeout(MAX_CALL_SECONDS):
+                while not await self._attempt():
+                    if not await self._prepare_retry(self._failures[-1]):
+                        self._outcome = Outcome.ERROR
+                        return
+            self._outcome = Outcome.OK
+        except TimeoutError:
+            message = _("The call timed out after %(minutes)d minutes.") % {"minutes": MAX_CALL_SECONDS // 60}
+            self._failures.append(Failure("timeout", message))
+            self._outcome = Outcome.ERROR
+
+    async def _attempt(self) -> bool:
+        call = self._call
+        self._request = request_body(
+            call.model, call.messages, {**self._optional, **call.parameters, "stream": True}
+        )
+        self._reply, self._first_token = Reply(), None
+        self._broken.append(False)
+        self._began = time.monotonic()
+        try:
+            endpoint = endpoint_for(call.model.provider)
+            self._began = time.monotonic()
+            reached_end = await endpoint.chat(self._request, self._take)
+            if not (reached_end or self._reply.finish_reason) or self._reply.finish_reason == "error":
+                raise failures.broke_off()
+            if not (self._reply.length or self._reply.finish_reason):
+                raise Failure("bad_reply", _("The provider's reply held no answer. Check the base URL."))
+        except Failure as failure:
+            self._failures.append(failure)
+            self._broken[-1] = bool(self._reply.length) or failure.code in ("timeout", "broke_off")
+            return False
+        finally:
+            self._ended = time.monotonic()
+            self._longest = max(self._reply, self._longest, key=lambda reply: reply.length)
+        return True
+
+    def _take(self, chunk: dict[str, Any]) -> None:
+        answer, reasoning = self._reply.add(chunk)
+        if self._first_token is None and self._reply.length:
+            self._first_token = time.monotonic()
+        if answer or reasoning:
+            self._observer.text(answer, reasoning)
+
+    async def _prepare_retry(self, failure: Failure) -> bool:
+        if failure.code == "refused" and (
+            named := [name for name in self._optional if name in failure.provider_said]
+        ):
+            del self._optional[named[0]]
+            return True
+        tries = sum(earlier.transient for earlier in self._failures)
+        timeouts = sum(earlier.code == "timeout" for earlier in self._failures)
+        if not failure.transient or tries > self._call.model.provider.max_retries or timeouts >= MAX_TIMEOUTS:
+            return False
+        if (failure.retry_after or 0) > MAX_RETRY_AFTER_SECONDS:
+            failure.message += " " + _("It asks for a wait of %(seconds)d s.") % {
+                "seconds": failure.retry_after
+            }
+            return False
+        backoff = min(FIRST_BACKOFF_SECONDS * 2 ** (tries - 1), MAX_BACKOFF_SECONDS)
+        # The jitter stops calls that failed together from returning together.
+        wait = max(failure.retry_after or 0, backoff) + random.uniform(0, backoff / 2)
+        await self._observer.retrying(_("Trying again after: %(error)s") % {"error": failure.message})
+        await asyncio.sleep(wait)
+        return True
+
+    def result(self, slot: Slot) -> Result:
+        """Times are the last attempt's. After a failure, the text is the most that any attempt got."""
+        reply = self._reply if self._outcome == Outcome.OK else self._longest
+        failure = self._failures[-1] if self._outcome == Outcome.ERROR else None
+        tokens = normalise({"usage": self._reply.usage})
+        count = len(self._broken)
+        error = failure.message if failure else ""
+        if failure and count > 1:
+            error += " " + _("Tried %(count)d times.") % {"count": count}
+        return Result(
+            outcome=self._outcome,
+            request=self._request,
+            answer=storable(reply.answer),
+            reasoning=storable(reply.reasoning),
+            raw=storable(reply.raw),
+            tool_calls=[{name: storable(text) for name, text in call.items()} for call in reply.tool_calls],
+            served_model=storable(str(reply.served_model))[:200],
+            finish_reason=storable(str(reply.finish_reason))[:32],
+            usage=Usage.of(tokens, fee_for(self._call.model, tokens, slot.started_at)),
+            duration_ms=round((self._ended - self._began) * 1000),
+            first_token_ms=None
+            if self._first_token is None
+            else round((self._first_token - self._began) * 1000),
+            attempts=count,
+            broken_attempts=sum(self._broken[:-1]),
+            error_code=failure.code if failure else "",
+            error=error,
+        )

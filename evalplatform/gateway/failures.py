@@ -1,0 +1,130 @@
+"""Why a call failed, in words, and whether another attempt could help."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from evalplatform.core.text import excerpt, storable
+
+WRONG_KEY = re.compile(
+    r"invalid[ _]api[ _]key|api[ _]key[ _](not[ _]valid|invalid|expired)|valid api key", re.I
+)
+SPENT_QUOTA = re.compile(
+    r"insufficient[ _](quota|balance|credit)|arrearage|credit balance|billing_hard_limit|"
+    r"exceeded_current_quota|free ?tier ?only|per ?day(?![a-z])|PerDay|余额不足",
+    re.I,
+)
+# DashScope words its per-minute throttle exactly as OpenAI words a spent quota, but for these marks.
+THROTTLE = re.compile(r"#token-limit|Throttling\.|Allocated quota exceeded", re.I)
+RETRY_DELAY = re.compile(r'"retryDelay": "([0-9.]+)s"')
+HTML = re.compile(r"\s*<(!doctype|html|head|body|\?xml|h1|title|center|div)", re.I)
+
+
+class Failure(Exception):
+    def __init__(
+        self, code: str, message: str, *, transient: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = storable(message)
+        self.transient = transient
+        self.retry_after = retry_after
+        self.provider_said = ""
+
+
+def from_response(status: int, headers: Mapping[str, str], text: str) -> Failure:
+    """Classify an error response, whose text has already had the key taken out."""
+    is_page = bool(HTML.match(text))
+    whole, said = ("", "") if is_page else _provider_words(text)
+    transient = False
+    if status == 401 or (status in (400, 403) and WRONG_KEY.search(whole)):
+        # The provider's own words would quote part of the key.
+        code, words, said = "wrong_key", _("The provider refused the API key. Enter a valid key for it."), ""
+    elif status == 402 or (status < 500 and SPENT_QUOTA.search(whole) and not THROTTLE.search(whole)):
+        code, words = "quota_spent", _("The provider's quota or balance is spent. Top it up, then retry.")
+    elif status == 429:
+        code, words, transient = "rate_limited", _("The provider is limiting the rate of calls."), True
+    elif status >= 500 or status in (408, 409):
+        code, words, transient = "provider_error", _("The provider had an error."), True
+    elif status == 403:
+        code, words = "access_denied", _("The provider denied access. Check what the API key may use.")
+    elif status == 404:
+        code, words = (
+            "not_found",
+            _("The provider has no such model or address. Check the name and base URL."),
+        )
+    elif status < 400:
+        code, words = (
+            "redirected",
+            _("The provider answered with a redirect. Use the final address as base URL."),
+        )
+    else:
+        code, words = "refused", _("The provider refused the request.")
+    if is_page:
+        said = _("an HTML page, not an API reply")
+    evidence = f"HTTP {status}: {excerpt(said, 400)}" if said else f"HTTP {status}"
+    failure = Failure(
+        code, f"{words} ({evidence})", transient=transient, retry_after=_retry_after(headers, whole)
+    )
+    failure.provider_said = whole
+    return failure
+
+
+def from_stream(error: Any, text: str) -> Failure:
+    """Classify an error that arrived inside a 200 response."""
+    code = error.get("code") if isinstance(error, dict) else None
+    if type(code) is int and 400 <= code < 600:
+        return from_response(code, {}, text)
+    return from_response(402 if SPENT_QUOTA.search(text) and not THROTTLE.search(text) else 500, {}, text)
+
+
+def not_an_api(text: str) -> Failure:
+    if HTML.match(text):
+        return Failure(
+            "bad_reply", _("The provider sent an HTML page, not an API reply. Check the base URL.")
+        )
+    message = _("The provider's reply is not in the OpenAI format. Check the base URL. It began: %(text)s")
+    return Failure("bad_reply", message % {"text": excerpt(text, 200)})
+
+
+def broke_off() -> Failure:
+    return Failure("broke_off", _("The provider broke off before the answer was complete."), transient=True)
+
+
+def timed_out(seconds: float) -> Failure:
+    message = _("The call timed out: the provider sent nothing for %(seconds)g s.") % {"seconds": seconds}
+    return Failure("timeout", message, transient=True)
+
+
+def _provider_words(text: str) -> tuple[str, str]:
+    """The body with its escapes read, and the message within it."""
+    try:
+        body = json.loads(text)
+    except (ValueError, RecursionError):
+        return text, text
+    inner = body[0] if isinstance(body, list) and body else body
+    for name in ("error", "message", "detail"):
+        if isinstance(inner, dict) and inner.get(name):
+            inner = inner[name]
+    return json.dumps(body, ensure_ascii=False), inner if isinstance(inner, str) else text
+
+
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
+    in_body = RETRY_DELAY.search(body)
+    for read in (
+        lambda: float(headers["retry-after-ms"]) / 1000,
+        lambda: float(headers["retry-after"]),
+        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+        lambda: float(in_body[1] if in_body else ""),
+    ):
+        with suppress(KeyError, ValueError, OverflowError):
+            if math.isfinite(seconds := read()):
+                return max(0.0, seconds)
+    return None

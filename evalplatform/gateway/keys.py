@@ -1,0 +1,24 @@
+"""Providers' keys at rest, encrypted under a key derived from the installation's secret."""
+
+import base64
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.conf import settings
+from django.utils.crypto import salted_hmac
+
+
+def _cipher() -> Fernet:
+    derived = salted_hmac("evalplatform.gateway.keys", "", settings.SECRET_KEY, algorithm="sha256")
+    return Fernet(base64.urlsafe_b64encode(derived.digest()))
+
+
+def encrypt(key: str) -> str:
+    return _cipher().encrypt(key.encode()).decode()
+
+
+def decrypt(stored: str) -> str | None:
+    """None if the installation's secret has changed since the key was stored."""
+    try:
+        return _cipher().decrypt(stored).decode()
+    except InvalidToken:
+        return None

@@ -1,0 +1,22 @@
+from collections.abc import Sequence
+
+from django.utils.translation import gettext as _
+
+from evalplatform.core.errors import Refusal
+from evalplatform.core.text import suggestion
+from evalplatform.gateway.models import LanguageModel
+
+
+def find_models(codes: Sequence[str], *, field: str) -> list[LanguageModel]:
+    """The active models with these codes, in order, or a refusal that names the first that is not."""
+    found = LanguageModel.objects.select_related("provider").in_bulk(codes, field_name="code")
+    for position, code in enumerate(codes):
+        if code not in found:
+            known = LanguageModel.objects.filter(is_active=True).values_list("code", flat=True)
+            detail = _("There is no model “%(code)s”.") % {"code": code} + suggestion(code, known)
+            raise Refusal(detail, code="unknown_model", field=field)
+        if not found[code].is_active:
+            raise Refusal(_("The model “%(code)s” is not active.") % {"code": code}, field=field)
+        if code in codes[:position]:
+            raise Refusal(_("The model “%(code)s” is named twice.") % {"code": code}, field=field)
+    return [found[code] for code in codes]

@@ -1,0 +1,62 @@
+from django.utils.translation import gettext_lazy as _
+from rest_framework import serializers
+
+from evalplatform.core.api.fields import Number
+from evalplatform.gateway.actions import MODEL_FIELDS, PROVIDER_FIELDS
+from evalplatform.gateway.models import LanguageModel, Provider, validate_api_key
+
+
+class ProviderSerializer(serializers.ModelSerializer):
+    api_key = serializers.CharField(
+        write_only=True,
+        required=False,
+        allow_blank=True,
+        allow_null=True,
+        validators=[validate_api_key],
+        help_text=_("Never sent back. An empty key removes the stored one."),
+    )
+    has_key = serializers.BooleanField(read_only=True)
+
+    class Meta:
+        model = Provider
+        fields = ["id", *PROVIDER_FIELDS, "api_key", "has_key"]
+
+
+class LanguageModelSerializer(serializers.ModelSerializer):
+    provider: serializers.Field = serializers.SlugRelatedField(
+        slug_field="name", queryset=Provider.objects.all()
+    )
+    family = serializers.CharField(
+        max_length=50, required=False, allow_blank=True, help_text=_("As entered, or else as inferred.")
+    )
+
+    class Meta:
+        model = LanguageModel
+        fields = MODEL_FIELDS
+
+    def to_representation(self, model: LanguageModel) -> dict[str, object]:
+        return {**super().to_representation(model), "family": next(iter(model.families), "")}
+
+
+class OfferedModelSerializer(serializers.Serializer):
+    model = serializers.CharField()
+    code = serializers.CharField(allow_null=True, help_text=_("Null if it has not been added."))
+
+
+class OfferedModelsSerializer(serializers.Serializer):
+    count = serializers.IntegerField()
+    next = serializers.CharField(allow_null=True)
+    results = OfferedModelSerializer(many=True)
+
+
+class ConnectionCheckSerializer(serializers.Serializer):
+    ok = serializers.BooleanField()
+    code = serializers.CharField()
+    detail = serializers.CharField()
+
+
+class SamplingSerializer(serializers.Serializer):
+    """Parameters that every tool offers. Null leaves one to the provider."""
+
+    temperature = Number(min_value=0, max_value=2, required=False, allow_null=True)
+    max_tokens = serializers.IntegerField(min_value=1, max_value=1_000_000, required=False, allow_null=True)

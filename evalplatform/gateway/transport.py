@@ -1,0 +1,200 @@
+"""One attempt at an OpenAI-compatible endpoint. Slow to import, so it is imported late."""
+
+import asyncio
+import functools
+import json
+import ssl
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import aiohttp
+import httpx2
+import openai
+from django.utils.translation import gettext as _
+
+from evalplatform import __version__
+from evalplatform.core.text import excerpt, storable
+from evalplatform.gateway import failures, keys
+from evalplatform.gateway.failures import Failure
+from evalplatform.gateway.models import Provider
+
+CONNECT_SECONDS = 10
+MAX_BODY_BYTES = 20 * 2**20
+NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
+
+
+class Client(openai.AsyncOpenAI):
+    @property
+    def default_headers(self) -> dict[str, Any]:
+        # The SDK's own would send OPENAI_ORG_ID and its like from the environment to any address.
+        return {
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": f"evalplatform/{__version__}",
+        }
+
+
+class EventStream(openai.AsyncStream[object]):
+    def events(self) -> Any:
+        """The raw events. The SDK's own iterator hides [DONE], and builds a typed object for each chunk."""
+        return self._iter_events()
+
+
+@functools.cache
+def tls_context() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+class Clients:
+    """The clients of one event loop, which share its connections."""
+
+    def __init__(self) -> None:
+        self._http = openai.DefaultAioHttpClient(verify=tls_context(), follow_redirects=False)
+        self._by_address: dict[str, Client] = {}
+        self._closer = asyncio.create_task(self._close_with_loop())
+
+    async def _close_with_loop(self) -> None:
+        try:
+            await asyncio.Event().wait()
+        finally:
+            _clients.pop(asyncio.get_running_loop(), None)
+            await self._http.aclose()
+
+    def at(self, base_url: str) -> Client:
+        if base_url not in self._by_address:
+            self._by_address[base_url] = Client(
+                base_url=base_url,
+                api_key="set-per-request",
+                http_client=self._http,
+                max_retries=0,
+                timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            )
+        return self._by_address[base_url]
+
+
+_clients: WeakKeyDictionary[asyncio.AbstractEventLoop, Clients] = WeakKeyDictionary()
+
+
+class Endpoint:
+    def __init__(self, provider: Provider) -> None:
+        loop = asyncio.get_running_loop()
+        if loop not in _clients:
+            _clients[loop] = Clients()
+        self._client = _clients[loop].at(provider.base_url)
+        self._provider = provider
+        key = keys.decrypt(provider.encrypted_key) if provider.has_key else ""
+        if key is None:
+            message = _(
+                "The stored API key cannot be read, because the server's secret has changed. Enter it again."
+            )
+            raise Failure("wrong_key", message)
+        self._key = key
+        self._headers: dict[str, Any] = {
+            **provider.traits.headers,
+            "Authorization": f"Bearer {key}" if key else openai.omit,
+        }
+        if key and provider.traits.key_header:
+            self._headers[provider.traits.key_header] = key
+
+    async def list_models(self) -> list[str]:
+        seconds = min(self._provider.timeout_seconds, 2 * CONNECT_SECONDS)
+        with self._failures_translated(seconds):
+            async with asyncio.timeout(seconds):
+                response = await self._client.get(
+                    "/models", cast_to=httpx2.Response, options={"headers": self._headers}
+                )
+        try:
+            body = response.json()
+            entries = body if isinstance(body, list) else body["data"] or []
+            return sorted({storable(entry["id"]) for entry in entries})
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise failures.not_an_api(self._without_key(response.text)) from None
+
+    async def chat(self, body: dict[str, Any], take: Callable[[dict[str, Any]], None]) -> bool:
+        """Hand each chunk to `take`. Return whether the provider marked the end of its reply."""
+        seconds = self._provider.timeout_seconds
+        loop = asyncio.get_running_loop()
+        with self._failures_translated(seconds):
+            async with asyncio.timeout(seconds) as silence:
+                stream = await self._client.post(
+                    "/chat/completions",
+                    body=body,
+                    cast_to=object,
+                    options={"headers": self._headers},
+                    stream=True,
+                    stream_cls=EventStream,
+                )
+                async with stream, aclosing(_payloads(stream)) as payloads:
+                    try:
+                        async for payload in payloads:
+                            if payload == "[DONE]":
+                                await _read_to_end(payloads)
+                                return True
+                            silence.reschedule(loop.time() + seconds)
+                            self._take_payload(payload, take)
+                    except (*NETWORK_ERRORS, UnicodeDecodeError):
+                        return False
+        return False
+
+    def _take_payload(self, payload: str, take: Callable[[dict[str, Any]], None]) -> None:
+        try:
+            chunk = json.loads(payload)
+            if chunk.get("error"):
+                raise failures.from_stream(chunk["error"], self._without_key(payload))
+            take(chunk)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise failures.not_an_api(self._without_key(payload)) from None
+
+    @contextmanager
+    def _failures_translated(self, seconds: float) -> Iterator[None]:
+        # `from None` throughout: the SDK's exceptions carry the request, and so the key, into logs.
+        try:
+            yield
+        except TimeoutError:
+            raise failures.timed_out(seconds) from None
+        except openai.APIStatusError as error:
+            text = self._without_key(error.response.text)
+            raise failures.from_response(error.status_code, error.response.headers, text) from None
+        except NETWORK_ERRORS as error:
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+            message = _("The provider cannot be reached at %(url)s (%(cause)s).") % {
+                "url": self._provider.base_url,
+                "cause": excerpt(self._without_key(str(cause)), 200) or type(cause).__name__,
+            }
+            raise Failure("unreachable", message, transient=True) from None
+
+    def _without_key(self, text: str) -> str:
+        # Local servers are often given a dummy key, such as "x", that would match everywhere.
+        if len(self._key) < 6:
+            return text
+        return text.replace(self._key, "[key]").replace(self._key.replace("/", "\\/"), "[key]")
+
+
+async def _payloads(stream: EventStream) -> Any:
+    if "event-stream" in stream.response.headers.get("content-type", ""):
+        async with aclosing(stream.events()) as events:
+            async for event in events:
+                if event.data.strip():
+                    yield event.data.strip()
+        return
+    # The provider ignored `stream`, or is no API at all.
+    content = bytearray()
+    async for part in stream.response.aiter_bytes():
+        content += part
+        if len(content) > MAX_BODY_BYTES:
+            break
+    yield content.decode(errors="replace")
+    yield "[DONE]"
+
+
+async def _read_to_end(payloads: AsyncIterator[str]) -> None:
+    """A connection can be used again only once its response is read, but that is not worth a wait."""
+    try:
+        async with asyncio.timeout(0.05):
+            await anext(payloads, None)
+    except NETWORK_ERRORS:
+        pass

@@ -1,0 +1,10 @@
+from django.apps import AppConfig
+
+
+class JobsConfig(AppConfig):
+    name = "evalplatform.jobs"
+
+    def ready(self) -> None:
+        from evalplatform.jobs import events, lanes, registry
+
+        registry.sweeps.extend([events.forget_old_events, lanes.adopt_abandoned_work])

@@ -1,0 +1,180 @@
+"""The WebSocket at /ws/: a snapshot of each subscribed topic, then its numbered events."""
+
+import asyncio
+import re
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any, cast
+from urllib.parse import urlsplit
+
+from channels.db import database_sync_to_async
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
+from django.contrib import auth
+from django.db import Error as DatabaseError
+from django.http import HttpRequest
+from django.http.request import split_domain_port, validate_host
+from django.utils.translation import gettext as _
+
+from evalplatform.core.models import User
+from evalplatform.core.tokens import user_for_token
+from evalplatform.jobs.events import encode, read_with_seq
+from evalplatform.jobs.poller import Listener, shared_poller
+from evalplatform.jobs.registry import Topic, topics
+from evalplatform.jobs.stomp import Frame, FrameReader, ProtocolError
+
+SUBPROTOCOL = "v12.stomp"
+BEAT_SECONDS = 10
+MAX_SUBSCRIPTIONS = 100
+DESTINATION = re.compile(r"/topic/([a-z]+)\.([1-9][0-9]{0,17})")
+
+
+class StompConsumer(AsyncWebsocketConsumer):
+    channel_layer_alias = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._reader = FrameReader()
+        self._listeners: dict[str, Listener] = {}
+        self._greeting: Frame | None = None
+        self._wants_beats = False
+        self._watchdog: asyncio.Task[None] | None = None
+        self._closed = False
+
+    async def connect(self) -> None:
+        if self.scope["path"] != "/ws/":
+            await self.close()
+            return
+        await self.accept(SUBPROTOCOL if SUBPROTOCOL in self.scope["subprotocols"] else None)
+        self._watchdog = asyncio.create_task(self._watch())
+
+    async def disconnect(self, code: int) -> None:
+        self._stop_listening()
+        if self._watchdog:
+            self._watchdog.cancel()
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        frame = Frame("")
+        try:
+            for frame in self._reader.feed(bytes_data or (text_data or "").encode()):
+                await self._obey(frame)
+        except ProtocolError as error:
+            await self._refuse(str(error), frame.headers.get("receipt"))
+
+    async def _obey(self, frame: Frame) -> None:
+        if self._closed:
+            return
+        match frame.command, self._greeting:
+            case "CONNECT" | "STOMP", None:
+                await self._greet(frame)
+            case _, None:
+                raise ProtocolError(_("Send CONNECT first."))
+            case "SUBSCRIBE", _:
+                await self._subscribe(frame.headers.get("id"), frame.headers.get("destination", ""))
+            case "UNSUBSCRIBE", _:
+                if listener := self._listeners.pop(frame.headers.get("id", ""), None):
+                    shared_poller().remove(listener)
+            case "DISCONNECT", _:
+                self._stop_listening()
+            case _:
+                raise ProtocolError(_("This server takes only SUBSCRIBE, UNSUBSCRIBE and DISCONNECT."))
+        if "receipt" in frame.headers:
+            await self._send(Frame("RECEIPT", {"receipt-id": frame.headers["receipt"]}))
+        if self._closed:
+            await self.close()
+
+    async def _greet(self, frame: Frame) -> None:
+        if "1.2" not in frame.headers.get("accept-version", "").replace(" ", "").split(","):
+            raise ProtocolError(_("This server speaks only STOMP 1.2."))
+        await database_sync_to_async(self._user)(frame)
+        self._greeting = frame
+        self._wants_beats = frame.headers.get("heart-beat", "0,0").partition(",")[2].strip() != "0"
+        await self._send(Frame("CONNECTED", {"version": "1.2", "heart-beat": f"{BEAT_SECONDS * 1000},0"}))
+
+    async def _subscribe(self, subscription: str | None, destination: str) -> None:
+        if subscription is None or subscription in self._listeners:
+            raise ProtocolError(_("A subscription needs an id of its own."))
+        if len(self._listeners) >= MAX_SUBSCRIPTIONS:
+            raise ProtocolError(
+                _("A socket may have %(limit)d subscriptions.") % {"limit": MAX_SUBSCRIPTIONS}
+            )
+        snapshot = await database_sync_to_async(self._snapshot)(destination)
+
+        async def deliver(seq: int, body: str) -> None:
+            headers = {
+                "subscription": subscription,
+                "destination": destination,
+                "content-type": "application/json",
+            }
+            await self._send(Frame("MESSAGE", {**headers, "message-id": f"{subscription}-{seq}"}, body))
+
+        await deliver(snapshot["seq"], encode({"type": "snapshot", **snapshot}))
+        listener = Listener(destination.removeprefix("/topic/"), snapshot["seq"], deliver, self.close)
+        self._listeners[subscription] = listener
+        shared_poller().add(listener)
+
+    async def _watch(self) -> None:
+        """Send heart-beats, and end a socket whose user has lost the right to it."""
+        while not self._closed:
+            await asyncio.sleep(BEAT_SECONDS)
+            try:
+                streams = [listener.stream for listener in self._listeners.values()]
+                await database_sync_to_async(self._check_access)(streams)
+            except ProtocolError as error:
+                await self._refuse(str(error))
+            except DatabaseError:
+                await self.close()
+            else:
+                if self._wants_beats:
+                    await self.send("\n")
+
+    def _check_access(self, streams: list[str]) -> None:
+        user = self._user(self._greeting)
+        for stream in streams:
+            _readable_topic(user, f"/topic/{stream}")
+
+    def _snapshot(self, destination: str) -> dict[str, Any]:
+        topic, row_id = _readable_topic(self._user(self._greeting), destination)
+        return read_with_seq(destination.removeprefix("/topic/"), lambda: topic.snapshot(row_id))
+
+    def _user(self, greeting: Frame | None) -> User:
+        if greeting is None:
+            raise ProtocolError(_("Send CONNECT first."))
+        passcode = greeting.headers.get("passcode")
+        user = user_for_token(passcode) if passcode else self._browser_user()
+        if user is None:
+            raise ProtocolError(_("Log in, or send a valid API token as the passcode."))
+        return user
+
+    def _browser_user(self) -> User | None:
+        # Any site can open a socket that carries our cookie; only the origin tells it from our own pages.
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
+        origin, host = headers.get("origin", ""), headers.get("host", "")
+        is_our_host = validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS)
+        if not (origin in settings.CSRF_TRUSTED_ORIGINS or (is_our_host and urlsplit(origin).netloc == host)):
+            return None
+        key = self.scope["cookies"].get(settings.SESSION_COOKIE_NAME)
+        request = SimpleNamespace(session=import_module(settings.SESSION_ENGINE).SessionStore(key))
+        user = auth.get_user(cast(HttpRequest, request))
+        return user if isinstance(user, User) else None
+
+    async def _send(self, frame: Frame) -> None:
+        await self.send(frame.encode())
+
+    async def _refuse(self, reason: str, receipt: str | None = None) -> None:
+        self._stop_listening()
+        headers = {"message": reason, "version": "1.2", **({"receipt-id": receipt} if receipt else {})}
+        await self._send(Frame("ERROR", headers, reason))
+        await self.close()
+
+    def _stop_listening(self) -> None:
+        self._closed = True
+        for listener in self._listeners.values():
+            shared_poller().remove(listener)
+
+
+def _readable_topic(user: User, destination: str) -> tuple[Topic, int]:
+    match = DESTINATION.fullmatch(destination)
+    if match and match[1] in topics and topics[match[1]].may_read(user, int(match[2])):
+        return topics[match[1]], int(match[2])
+    raise ProtocolError(_("There is no such destination, or you may not read it."))

@@ -1,0 +1,60 @@
+"""Lanes keep work apart: each queued lane has its own cluster, and a command has a private lane."""
+
+import uuid
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from evalplatform.jobs.leases import LEASE
+from evalplatform.jobs.models import Pulse
+from evalplatform.jobs.registry import work_kinds
+
+INTERACTIVE = "interactive"
+BULK = "bulk"
+QUEUED = (INTERACTIVE, BULK)
+
+
+def private_lane(*, like: str) -> str:
+    lane = f"{like}:{uuid.uuid4().hex}"
+    beat(lane)
+    return lane
+
+
+def is_interactive(lane: str) -> bool:
+    return lane.startswith(INTERACTIVE)
+
+
+def wake(lane: str) -> None:
+    """The broker is this database, so a wake-up commits together with the rows that it announces."""
+    from django_q.tasks import async_task
+
+    if lane in QUEUED:
+        async_task("evalplatform.jobs.tasks.run_lane", lane, cluster=lane)
+
+
+def wake_unless_waiting(lane: str) -> None:
+    from django_q.models import OrmQ
+
+    if not OrmQ.objects.filter(key=lane, lock__lte=timezone.now()).exists():
+        wake(lane)
+
+
+def beat(lane: str) -> None:
+    pulse = Pulse(lane=lane, at=timezone.now())
+    Pulse.objects.bulk_create([pulse], update_conflicts=True, unique_fields=["lane"], update_fields=["at"])
+
+
+def served_lanes(within: timedelta = LEASE) -> set[str]:
+    recent = Pulse.objects.filter(lane__in=QUEUED, at__gt=timezone.now() - within)
+    return set(recent.values_list("lane", flat=True))
+
+
+def adopt_abandoned_work() -> None:
+    """Give the workers whatever a killed command left on its private lane."""
+    for pulse in Pulse.objects.exclude(lane__in=QUEUED).filter(at__lt=timezone.now() - 2 * LEASE):
+        with transaction.atomic():
+            for kind in work_kinds:
+                left = kind.model._default_manager.filter(lane=pulse.lane, due_at__isnull=False)
+                left.update(lane=pulse.lane.partition(":")[0])
+            pulse.delete()

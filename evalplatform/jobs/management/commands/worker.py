@@ -1,0 +1,8 @@
+from django.utils.translation import gettext as _
+
+from evalplatform.jobs.management.serving import ServingCommand
+
+
+class Command(ServingCommand):
+    help = _("Start the workers alone.")
+    web = False

@@ -1,0 +1,65 @@
+import ipaddress
+import os
+import socket
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from evalplatform.core.errors import Refusal
+from evalplatform.core.management.base import ProductCommand
+from evalplatform.core.users import new_setup_secret
+from evalplatform.jobs import lanes
+from evalplatform.jobs.supervisor import Supervisor
+
+
+class ServingCommand(ProductCommand):
+    requires_system_checks = "__all__"
+    web = True
+    workers = True
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        if self.web:
+            parser.add_argument("--host", default="127.0.0.1")
+            parser.add_argument("--port", type=int, default=8000)
+
+    def handle(self, *, host: str = "", port: int = 0, **options: Any) -> None:
+        listener = _listen(host, port) if self.web else None
+        lines = _welcome(host, listener) if listener else [_("The workers are running. Ctrl-C stops them.")]
+
+        def announce() -> None:
+            self.stdout.write(
+                "\n".join([_("Data directory: %(path)s") % {"path": settings.DATA_DIR}, *lines])
+            )
+            self.stdout.flush()
+
+        Supervisor(listener=listener, served=lanes.QUEUED if self.workers else ()).run(announce)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Bound here, so that a taken port is a plain error and a restart of the web process drops nobody."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, OverflowError) as error:
+        number = getattr(error, "errno", 0)
+        cause = os.strerror(number) if number > 0 else error
+        detail = _(
+            "Cannot listen on %(host)s, port %(port)d: %(cause)s. Choose another with --host or --port."
+        )
+        raise Refusal(detail % {"host": host, "port": port, "cause": cause}) from error
+
+
+def _welcome(host: str, listener: socket.socket) -> list[str]:
+    address, port = listener.getsockname()[:2]
+    is_everywhere = ipaddress.ip_address(address).is_unspecified
+    name = "localhost" if is_everywhere else f"[{host}]" if ":" in host else host
+    settings.ALLOWED_HOSTS.append("*" if is_everywhere and not settings.NAMED_HOSTS else name)
+    url = settings.PUBLIC_URL or f"http://{name}:{port}"
+    lines = [_("evalplatform is ready at %(url)s/ (Ctrl-C stops it)") % {"url": url}]
+    if secret := new_setup_secret():
+        link = url + reverse("first_admin", args=[secret])
+        lines.append(_("Create the first admin with this one-time link: %(link)s") % {"link": link})
+    return lines

@@ -1,0 +1,85 @@
+"""One poller for each web process hands new events to all of its sockets."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from channels.db import database_sync_to_async
+from django.db import Error as DatabaseError
+
+from evalplatform.jobs.models import Event, Stream
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.04
+
+
+@dataclass(eq=False)
+class Listener:
+    stream: str
+    seq: int
+    deliver: Callable[[int, str], Awaitable[None]]
+    fall_behind: Callable[[], Awaitable[None]]
+    """Called when the next event has already been forgotten."""
+
+
+class Poller:
+    def __init__(self) -> None:
+        self._listeners: set[Listener] = set()
+        self._task: asyncio.Task[None] | None = None
+
+    def add(self, listener: Listener) -> None:
+        self._listeners.add(listener)
+        if self._task is None or self._task.done():
+            # The task outlives the socket that started it, so it takes none of that socket's context.
+            self._task = asyncio.create_task(self._poll(), context=contextvars.Context())
+
+    def remove(self, listener: Listener) -> None:
+        self._listeners.discard(listener)
+
+    async def _poll(self) -> None:
+        while listeners := sorted(self._listeners, key=lambda listener: -listener.seq):
+            cursors = {listener.stream: listener.seq for listener in listeners}
+            try:
+                news = await database_sync_to_async(_events_after)(cursors)
+            except DatabaseError as error:
+                logger.warning("Progress cannot be read: %s", error)
+                await asyncio.sleep(1)
+                continue
+            for listener in listeners:
+                if listener.stream in news:
+                    await self._hand_over(listener, *news[listener.stream])
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _hand_over(self, listener: Listener, latest: int, bodies: dict[int, str]) -> None:
+        try:
+            while listener in self._listeners and listener.seq < latest:
+                listener.seq += 1
+                if listener.seq in bodies:
+                    await listener.deliver(listener.seq, bodies[listener.seq])
+                else:
+                    self.remove(listener)
+                    await listener.fall_behind()
+        except Exception:
+            # One broken socket must not silence the others.
+            logger.info("A socket stopped taking events", exc_info=True)
+            self.remove(listener)
+
+
+def _events_after(cursors: dict[str, int]) -> dict[str, tuple[int, dict[int, str]]]:
+    news = {}
+    for name, latest in Stream.objects.filter(pk__in=cursors).values_list("name", "seq"):
+        if latest > cursors[name]:
+            events = Event.objects.filter(stream=name, seq__gt=cursors[name], seq__lte=latest)
+            news[name] = latest, dict(events.values_list("seq", "body"))
+    return news
+
+
+_pollers: WeakKeyDictionary[asyncio.AbstractEventLoop, Poller] = WeakKeyDictionary()
+
+
+def shared_poller() -> Poller:
+    return _pollers.setdefault(asyncio.get_running_loop(), Poller())

@@ -1,0 +1,47 @@
+"""What runs inside each of the supervisor's children."""
+
+import logging
+import multiprocessing
+import os
+import socket
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from evalplatform.core.database import keep_connections, pool_connections
+
+logger = logging.getLogger(__name__)
+
+
+def run_web(listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    # Importing daphne installs Twisted's reactor, which only this process should have.
+    from daphne.server import Server, reactor
+
+    def listen() -> None:
+        listener.setblocking(False)
+        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+        on_ready()
+
+    pool_connections()
+    server = Server(import_string(settings.ASGI_APPLICATION), endpoints=["adopted"], ready_callable=listen)
+    # Daphne insists on an endpoint, but its own way to adopt a socket takes only IPv4.
+    server.endpoints = []
+    server.run()
+
+
+def run_cluster(lane: str) -> None:
+    from django_q.brokers import get_broker
+    from django_q.cluster import Sentinel
+
+    class StrictSentinel(Sentinel):
+        def reincarnate(self, process: Any) -> None:
+            # A killed worker may take the task queue's lock with it, leaving a cluster that looks
+            # healthy and runs nothing. Exiting makes the supervisor start a whole new one.
+            logger.warning("A process of the %s cluster died", lane)
+            os._exit(1)
+
+    keep_connections()
+    StrictSentinel(multiprocessing.Event(), multiprocessing.Event(), uuid.uuid4(), get_broker(lane))

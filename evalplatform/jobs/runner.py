@@ -1,0 +1,124 @@
+"""Keeps many leased rows of one lane in flight on asyncio."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from channels.db import database_sync_to_async
+from django.db import InterfaceError, OperationalError
+from django.utils.translation import gettext as _
+
+from evalplatform.jobs import lanes, leases
+from evalplatform.jobs.models import Work
+from evalplatform.jobs.registry import WorkKind, work_kinds
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.1
+MAX_CLAIMS = 5
+DATABASE_AWAY = (OperationalError, InterfaceError)
+
+
+@dataclass(eq=False)
+class Flight:
+    kind: WorkKind
+    row: Work
+    task: asyncio.Task[None]
+
+
+class Runner:
+    def __init__(self, lane: str, *, claim_seconds: float = math.inf) -> None:
+        self.lane = lane
+        self._flights: set[Flight] = set()
+        self._landed = asyncio.Event()
+        self._claim_until = time.monotonic() + claim_seconds
+        self._renew_at = 0.0
+        self._claiming = True
+
+    async def run(self) -> None:
+        """Return when nothing is due or in flight. If cancelled, hand back the rows that are."""
+        try:
+            while True:
+                self._landed.clear()
+                was_idle = not self._flights
+                try:
+                    await self._step()
+                except DATABASE_AWAY as error:
+                    logger.warning("The database is not answering: %s", error)
+                if was_idle and not self._flights:
+                    return
+                timer = asyncio.get_running_loop().call_later(POLL_SECONDS, self._landed.set)
+                await self._landed.wait()
+                timer.cancel()
+        finally:
+            await self._hand_back()
+
+    async def _step(self) -> None:
+        flights = list(self._flights)
+        lost, claimed = await database_sync_to_async(self._exchange)(flights)
+        for flight in flights:
+            if any(flight.row is row for row in lost) and not flight.task.cancelling():
+                flight.task.cancel()
+        for kind, row in claimed:
+            flight = Flight(kind, row, asyncio.create_task(self._perform(kind, row)))
+            flight.task.add_done_callback(self._on_landing(flight))
+            self._flights.add(flight)
+
+    def _on_landing(self, flight: Flight) -> Callable[[object], None]:
+        def land(task: object) -> None:
+            self._flights.discard(flight)
+            self._landed.set()
+
+        return land
+
+    def _exchange(self, flights: list[Flight]) -> tuple[list[Work], list[tuple[WorkKind, Work]]]:
+        """One trip to the database: learn which rows were taken away, renew the rest, claim more."""
+        now = time.monotonic()
+        is_renewal = now >= self._renew_at
+        if is_renewal:
+            lanes.beat(self.lane)
+            self._renew_at = now + leases.RENEW_SECONDS
+        if self._claiming and now >= self._claim_until:
+            lanes.wake(self.lane)
+            self._claiming = False
+        lost: list[Work] = []
+        claimed: list[tuple[WorkKind, Work]] = []
+        for kind in work_kinds:
+            rows = [flight.row for flight in flights if flight.kind is kind]
+            if rows and is_renewal:
+                leases.renew(rows)
+            if rows:
+                lost += leases.lost(rows)
+            if self._claiming:
+                in_flight = Counter(row.resource for row in rows)
+                claimed += [(kind, row) for row in leases.claim(kind, self.lane, in_flight)]
+        return lost, claimed
+
+    async def _perform(self, kind: WorkKind, row: Work) -> None:
+        if row.claims > MAX_CLAIMS:
+            reason = _("Workers stopped %(count)d times while doing this.") % {"count": MAX_CLAIMS}
+        else:
+            try:
+                return await kind.perform(row)
+            except leases.LeaseLost:
+                return None
+            except DATABASE_AWAY as error:
+                logger.warning("%r is left to its next lease: %s", row, error)
+                return None
+            except Exception:
+                logger.exception("%r failed", row)
+                reason = _("An internal error stopped this. The server's log has the cause.")
+        return await database_sync_to_async(kind.give_up)(row, reason)
+
+    async def _hand_back(self) -> None:
+        flights = list(self._flights)
+        for flight in flights:
+            flight.task.cancel()
+        await asyncio.gather(*(flight.task for flight in flights), return_exceptions=True)
+        for kind in work_kinds:
+            if rows := [flight.row for flight in flights if flight.kind is kind]:
+                await database_sync_to_async(leases.release)(rows)

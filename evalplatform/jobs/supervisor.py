@@ -1,0 +1,147 @@
+"""Starts the web process and the clusters, restarts them, and leaves none behind."""
+
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from multiprocessing.process import BaseProcess
+
+from django.db import Error as DatabaseError
+from django.db import connections
+
+from evalplatform.jobs import lanes, processes, registry
+
+logger = logging.getLogger(__name__)
+
+WAKE_SECONDS = 5
+SILENCE = timedelta(seconds=30)
+RESTART_SECONDS = 1
+STOP_SECONDS = 2
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+# Forking shares the imported code, which halves both start-up time and memory.
+_fork = multiprocessing.get_context("fork")
+
+
+class Child:
+    """A process that leads its own group, so that one signal reaches all that it started."""
+
+    def __init__(self, name: str, target: Callable[[], None]) -> None:
+        self.name = name
+        self._target = target
+        self._process: BaseProcess | None = None
+        self.started_at = 0.0
+
+    def start(self) -> None:
+        connections.close_all()
+        self._process = _fork.Process(target=self._run, args=[os.getpid()], name=self.name)
+        self._process.start()
+        with suppress(OSError):
+            os.setpgid(self._process.pid or 0, 0)
+        self.started_at = time.monotonic()
+
+    def _run(self, supervisor: int) -> None:
+        os.setpgid(0, 0)
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        # Outside the terminal's foreground group, writing a log line could otherwise stop the process.
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+        threading.Thread(target=_die_with, args=[supervisor], daemon=True).start()
+        self._target()
+
+    def is_alive(self) -> bool:
+        return self._process is not None and self._process.is_alive()
+
+    def signal_group(self, number: int) -> bool:
+        """Whether any process was left to receive the signal."""
+        self.is_alive()  # Reaps the leader, whose remains would count as a member.
+        if self._process is None or self._process.pid is None:
+            return False
+        try:
+            os.killpg(self._process.pid, number)
+        except OSError:
+            return False
+        return True
+
+
+def _die_with(supervisor: int) -> None:
+    while os.getppid() == supervisor:
+        time.sleep(0.2)
+    os.killpg(0, signal.SIGKILL)
+
+
+class Supervisor:
+    def __init__(self, *, listener: socket.socket | None, served: Sequence[str]) -> None:
+        self._listener = listener
+        self._web_ready = _fork.RawValue("b", 0)
+        self._clusters = {lane: Child(f"{lane} cluster", partial(self._run_cluster, lane)) for lane in served}
+        self._children = list(self._clusters.values())
+        if listener:
+            on_ready = partial(setattr, self._web_ready, "value", 1)
+            self._children.insert(0, Child("web", partial(processes.run_web, listener, on_ready)))
+        self._stopping = False
+
+    def _run_cluster(self, lane: str) -> None:
+        if self._listener:
+            self._listener.close()
+        processes.run_cluster(lane)
+
+    def run(self, on_ready: Callable[[], None]) -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *args: setattr(self, "_stopping", True))
+        for warm_up in registry.warm_ups:
+            warm_up()
+        # The collector would write to every shared page, and so copy it into each child.
+        gc.freeze()
+        announced, wake_at = False, 0.0
+        try:
+            while not self._stopping:
+                self._restart_the_dead()
+                if self._clusters and time.monotonic() >= wake_at:
+                    self._tend_lanes()
+                    wake_at = time.monotonic() + WAKE_SECONDS
+                if not announced and (self._web_ready.value or not self._listener):
+                    on_ready()
+                    announced = True
+                time.sleep(0.1)
+        finally:
+            self._stop()
+
+    def _restart_the_dead(self) -> None:
+        for child in self._children:
+            if not child.is_alive() and time.monotonic() - child.started_at > RESTART_SECONDS:
+                if child.started_at:
+                    logger.warning("Restarting the %s", child.name)
+                child.signal_group(signal.SIGKILL)
+                child.start()
+
+    def _tend_lanes(self) -> None:
+        try:
+            alive = lanes.served_lanes(within=SILENCE)
+            for lane, cluster in self._clusters.items():
+                if lane not in alive and time.monotonic() - cluster.started_at > SILENCE.total_seconds():
+                    logger.warning("The %s has stopped answering", cluster.name)
+                    cluster.signal_group(signal.SIGKILL)
+                lanes.wake_unless_waiting(lane)
+            for sweep in registry.sweeps:
+                sweep()
+        except DatabaseError as error:
+            logger.warning("The database is not answering: %s", error)
+            connections.close_all()
+
+    def _stop(self) -> None:
+        deadline = time.monotonic() + STOP_SECONDS
+        running = [child for child in self._children if child.signal_group(signal.SIGTERM)]
+        while running and time.monotonic() < deadline:
+            time.sleep(0.05)
+            running = [child for child in running if child.signal_group(0)]
+        for child in running:
+            child.signal_group(signal.SIGKILL)

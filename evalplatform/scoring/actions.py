@@ -1,0 +1,41 @@
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.utils.translation import gettext as _
+
+from evalplatform.core.audit import audit
+from evalplatform.core.errors import Conflict
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, require
+from evalplatform.scoring.models import DEFAULT_RUBRIC, Rubric
+
+DEFAULT_CRITERIA = [
+    {"name": "correctness", "weight": 2, "description": "Facts, reasoning, calculations and code are right."},
+    {
+        "name": "completeness",
+        "weight": 1,
+        "description": "It does all that was asked, in the form asked for.",
+    },
+    {"name": "clarity", "weight": 1, "description": "It is easy to follow and has no padding."},
+]
+
+
+def add_default_rubric(apps: Any, using: str, **kwargs: Any) -> None:
+    try:
+        rubrics = apps.get_model("scoring", "Rubric").objects.using(using)
+    except LookupError:
+        return
+    rubrics.get_or_create(name=DEFAULT_RUBRIC, version=1, defaults={"criteria": DEFAULT_CRITERIA})
+
+
+@transaction.atomic
+def add_rubric_version(*, actor: User, rubric: Rubric) -> None:
+    """Save a new rubric, or the next version of the one with its name."""
+    require(actor, Ability.ENGINEER)
+    latest = Rubric.objects.filter(name=rubric.name).order_by("-version").first()
+    rubric.version, rubric.author = latest.version + 1 if latest else 1, actor
+    try:
+        rubric.save(force_insert=True)
+    except IntegrityError:
+        raise Conflict(_("Someone has just saved this rubric. Look at their version first.")) from None
+    audit(actor, "rubric.add", rubric)

@@ -1,0 +1,187 @@
+import os
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.templatetags.static import static
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform import __version__
+from evalplatform.config import read_config
+
+_config = read_config(os.environ)
+
+DATA_DIR = _config.home
+PUBLIC_URL = _config.url
+SESSIONS_PER_MINUTE = _config.sessions_per_minute
+
+DEBUG = _config.debug
+SECRET_KEY = _config.secret_key
+NAMED_HOSTS = [*_config.allowed_hosts, *([str(urlsplit(PUBLIC_URL).hostname)] if PUBLIC_URL else [])]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *NAMED_HOSTS]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+if SESSION_COOKIE_SECURE:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+# Cookies ignore ports, so Django's default names would clash with other local projects.
+SESSION_COOKIE_NAME = "evalplatform_session"
+CSRF_COOKIE_NAME = "evalplatform_csrf"
+
+TOOLS = ["sessions"]
+PRODUCT_APPS = [
+    "evalplatform.core",
+    "evalplatform.jobs",
+    "evalplatform.usage",
+    "evalplatform.gateway",
+    "evalplatform.scoring",
+    *TOOLS,
+]
+INSTALLED_APPS = [
+    *PRODUCT_APPS,
+    "unfold.apps.BasicAppConfig",
+    "evalplatform.core.apps.SiteConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "axes",
+    "django_q",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "evalplatform.core.middleware.RefusalMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+ROOT_URLCONF = "evalplatform.urls"
+ASGI_APPLICATION = "evalplatform.asgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+
+_sqlite: dict[str, Any] = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": DATA_DIR / "evalplatform.sqlite3",
+    # A transaction that starts as a reader cannot wait for the write lock, and fails instead.
+    "OPTIONS": {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+    },
+}
+DATABASES = {"default": _config.database_url or _sqlite}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTH_USER_MODEL = "core.User"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "evalplatform.core.login.PasswordBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_LOCKOUT_CALLABLE = "evalplatform.core.login.locked_out"
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = AXES_VERBOSE = False
+
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", _("English"))]
+LOCALE_PATHS = [Path(__file__).parent / "locale"]
+TIME_ZONE = _config.time_zone
+
+Q_CLUSTER = {
+    "name": "evalplatform",
+    "orm": "default",
+    # Two, so that a task's successor can start while it drains.
+    "workers": 2,
+    "poll": 0.1,
+    # Above a runner's claiming time plus the longest call.
+    "timeout": 3600,
+    # The retry clock starts at prefetch, up to two tasks before a task runs.
+    "retry": 4 * 3600,
+    "queue_limit": 1,
+    "ack_failures": True,
+    "save_limit": -1,
+    "scheduler": False,
+    "recycle": 2**62,
+}
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "evalplatform.core.api.authentication.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["evalplatform.core.api.permissions.HasAbility"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["evalplatform.core.api.parsers.ObjectParser"],
+    "DEFAULT_PAGINATION_CLASS": "evalplatform.core.api.pagination.Pages",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "evalplatform.core.api.schema.SchemaWithErrors",
+    "EXCEPTION_HANDLER": "evalplatform.core.api.errors.handle_exception",
+    "URL_FORMAT_OVERRIDE": None,
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "evalplatform",
+    "VERSION": __version__,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "POSTPROCESSING_HOOKS": [],
+}
+
+UNFOLD = {
+    "SITE_TITLE": "evalplatform",
+    "SITE_HEADER": "evalplatform",
+    "SITE_SYMBOL": "compare_arrows",
+    "SITE_URL": None,
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("icon.svg")}],
+    "SHOW_HISTORY": False,
+    "STYLES": [lambda request: static("bundles/styles.css")],
+    "SIDEBAR": {"navigation": "evalplatform.core.navigation.sidebar"},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": _config.log_level},
+    "loggers": {
+        "django": {"handlers": [], "level": _config.log_level},
+        # A 4xx answer is the client's news, and its path may hold the first admin's link.
+        "django.request": {"level": "ERROR"},
+        # At lower levels these log headers and bodies, which may hold a provider's key.
+        **{name: {"level": "WARNING"} for name in ("openai", "httpx2", "aiohttp", "daphne")},
+    },
+}

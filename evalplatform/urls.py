@@ -1,0 +1,27 @@
+from importlib.util import find_spec
+
+from django.conf import settings
+from django.contrib import admin
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path, re_path
+from django.views.i18n import JavaScriptCatalog
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+
+from evalplatform.core import views
+from evalplatform.core.api.errors import unknown_route
+from evalplatform.jobs.views import healthz
+
+api = [path("", include(f"{app}.urls")) for app in settings.PRODUCT_APPS if find_spec(f"{app}.urls")]
+
+urlpatterns = [
+    path("", views.landing, name="landing"),
+    path("setup/<str:secret>/", views.first_admin, name="first_admin"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("healthz", healthz, name="healthz"),
+    path("jsi18n/", JavaScriptCatalog.as_view(packages=["evalplatform.core"]), name="catalog"),
+    path("admin/", admin.site.urls),
+    path("api/v1/", include((api, "api"))),
+    path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("api/v1/docs/", SpectacularSwaggerView.as_view(), name="api_docs"),
+    re_path(r"^api/", unknown_route),
+]

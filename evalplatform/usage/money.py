@@ -1,0 +1,47 @@
+"""Exact amounts. SQLite would keep a decimal column as floats, so amounts are stored as integers."""
+
+from decimal import Decimal
+from typing import Any
+
+from django.db import models
+from django.db.models.functions import Cast
+
+PLACES = 12
+SMALLEST = Decimal(1).scaleb(-PLACES)
+LARGEST = Decimal(9_000_000)
+_SPLIT = 10**6
+
+
+def money_text(amount: Decimal) -> str:
+    return f"{amount.normalize():f}"
+
+
+def rounded(amount: Decimal) -> Decimal | None:
+    """An amount that no column can hold comes from a broken report, and is unknown."""
+    return amount.quantize(SMALLEST) if amount <= LARGEST else None
+
+
+class MoneyField(models.Field):
+    def get_internal_type(self) -> str:
+        return "BigIntegerField"
+
+    def from_db_value(self, value: int | None, *args: Any) -> Decimal | None:
+        return None if value is None else Decimal(value).scaleb(-PLACES)
+
+    def to_python(self, value: Any) -> Decimal | None:
+        return None if value is None else Decimal(value)
+
+    def get_prep_value(self, value: Any) -> int | None:
+        return None if value is None else int(Decimal(value).scaleb(PLACES).to_integral_value())
+
+
+def money_sums(field: str) -> dict[str, models.Sum]:
+    """Aggregates for `money_from_sums`: one plain sum would overflow SQLite's integers."""
+    units = Cast(field, models.BigIntegerField())
+    return {"money_high": models.Sum(units / _SPLIT), "money_low": models.Sum(units % _SPLIT)}
+
+
+def money_from_sums(sums: dict[str, Any]) -> Decimal | None:
+    if sums["money_high"] is None:
+        return None
+    return Decimal(int(sums["money_high"]) * _SPLIT + int(sums["money_low"])).scaleb(-PLACES)

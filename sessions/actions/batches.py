@@ -1,0 +1,106 @@
+from dataclasses import asdict
+from typing import Any
+
+from django.core.files import File
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from rest_framework.fields import DateTimeField
+
+from evalplatform.core.audit import audit
+from evalplatform.core.errors import Conflict
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, require
+from evalplatform.core.text import storable
+from evalplatform.jobs import lanes
+from evalplatform.jobs.models import OPEN
+from sessions.actions import sessions
+from sessions.actions.setup import count_submission, queue_sessions, resolve_setup
+from sessions.batches.estimate import estimate_batch
+from sessions.batches.questions import read_questions
+from sessions.models import DRAFT, Batch, Session
+from sessions.progress import locked_batch, report_batch
+
+
+def draft_batch(
+    *, actor: User, file: File, references: File | None = None, encoding: str = "", **choices: Any
+) -> Batch:
+    """Read the file and estimate its cost. No model is called until the batch is started."""
+    require(actor, Ability.ENGINEER)
+    setup = resolve_setup(**choices)
+    questions, notes = read_questions(file, references, encoding)
+    batch = Batch(
+        user=actor,
+        name=storable(str(file.name)),
+        total=len(questions),
+        questions=[asdict(question) for question in questions],
+        notes=notes,
+        estimate=estimate_batch(questions, setup),
+        **setup.fields(),
+    )
+    with transaction.atomic():
+        batch.save()
+        batch.judges.set(setup.judges)
+        audit(actor, "batch.draft", batch)
+    return batch
+
+
+def start_batch(*, actor: User, batch: Batch, lane: str = lanes.BULK) -> None:
+    require(actor, Ability.ENGINEER)
+    with locked_batch(batch.pk):
+        batch.refresh_from_db()
+        if batch.status != DRAFT:
+            raise Conflict(_("The batch has already been started."), code="already_started")
+        setup = resolve_setup(
+            models=batch.model_codes,
+            judges=[judge.code for judge in batch.judges.all()],
+            rubric=batch.rubric.name,
+            rubric_version=batch.rubric.version,
+            system_prompt=batch.system_prompt,
+            **batch.parameters,
+        )
+        count_submission(actor, lane)
+        queue_sessions(
+            [Session(user=actor, batch=batch, **row, **setup.fields()) for row in batch.questions],
+            setup,
+            lane,
+        )
+        batch.questions, batch.started_at = [], timezone.now()
+        batch.save(update_fields=["questions", "started_at"])
+        audit(actor, "batch.start", batch, questions=batch.total, models=batch.model_codes)
+        report_batch(batch.pk, started_at=DateTimeField().to_representation(batch.started_at))
+
+
+def _session_ids(batch: Batch, **filters: Any) -> list[int]:
+    """Each is changed in a transaction of its own, so that a large batch holds nobody else up."""
+    return list(batch.sessions.filter(**filters).order_by("pk").values_list("pk", flat=True).distinct())
+
+
+def cancel_batch(*, actor: User, batch: Batch) -> None:
+    require(actor, Ability.ENGINEER)
+    if not sum(sessions.cancel_open_work(pk) for pk in _session_ids(batch, status__in=OPEN)):
+        raise Conflict(_("The batch is not running."), code="already_ended")
+    audit(actor, "batch.cancel", batch)
+
+
+def retry_batch(*, actor: User, batch: Batch) -> None:
+    require(actor, Ability.ENGINEER)
+    failed = _session_ids(batch, items__status__in=sessions.RETRYABLE)
+    if not sum(sessions.reopen_failed_items(pk, lanes.BULK) for pk in failed):
+        raise Conflict(_("No answer has failed or been cancelled."), code="not_retryable")
+    lanes.wake(lanes.BULK)
+    audit(actor, "batch.retry", batch)
+
+
+def rescore_batch(*, actor: User, batch: Batch, **choices: Any) -> None:
+    require(actor, Ability.ENGINEER)
+    judges, rubric = sessions.resolve_judging(batch, **choices)
+    if not sum(sessions.request_scores(actor, pk, judges, rubric, lanes.BULK) for pk in _session_ids(batch)):
+        raise Conflict(_("There is no answer to score."), code="nothing_to_score")
+    codes = [judge.code for judge in judges]
+    with locked_batch(batch.pk):
+        sessions.adopt_judging(batch, judges, rubric)
+        lanes.wake(lanes.BULK)
+        audit(actor, "batch.rescore", batch, judges=codes, rubric=str(rubric))
+        all_codes = [judge.code for judge in batch.judges.all()]
+        report_batch(batch.pk, judges=all_codes, rubric=rubric.name, rubric_version=rubric.version)

@@ -1,0 +1,78 @@
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from evalplatform.core.api.base import Resource
+from evalplatform.core.api.exports import EXPORT_RESPONSES
+from evalplatform.core.api.parsers import ObjectParser
+from evalplatform.core.roles import Ability
+from evalplatform.core.tables.writing import download
+from evalplatform.core.validation import validated
+from sessions.actions import batches as actions
+from sessions.batches.export import TABLES
+from sessions.batches.summary import summarise
+from sessions.models import Batch
+from sessions.progress import batch_snapshot
+from sessions.serializers.batches import BatchRowSerializer, BatchSerializer, BatchSummarySerializer
+from sessions.serializers.requests import BatchExportSerializer, NewBatchSerializer, RescoreSerializer
+
+
+class BatchViewSet(Resource):
+    write_ability = Ability.ENGINEER
+    queryset = Batch.objects.select_related("user").defer("questions")
+    serializer_class = BatchRowSerializer
+    parser_classes = [MultiPartParser]
+    filterset_fields = ["status"]
+
+    @extend_schema(request=NewBatchSerializer, responses={201: BatchSerializer})
+    def create(self, request: Request) -> Response:
+        """Read a file of questions and estimate its cost. No model is called until `start`."""
+        batch = actions.draft_batch(actor=self.actor, **self.parse(NewBatchSerializer))
+        return Response(batch_snapshot(batch.pk), status=201)
+
+    @extend_schema(responses=BatchSerializer)
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return self._state()
+
+    @extend_schema(request=None, responses={202: BatchSerializer})
+    @action(detail=True, methods=["post"])
+    def start(self, request: Request, pk: str) -> Response:
+        actions.start_batch(actor=self.actor, batch=self.get_object())
+        return self._state(202)
+
+    @extend_schema(request=None, responses=BatchSerializer)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: str) -> Response:
+        actions.cancel_batch(actor=self.actor, batch=self.get_object())
+        return self._state()
+
+    @extend_schema(request=None, responses={202: BatchSerializer})
+    @action(detail=True, methods=["post"])
+    def retry(self, request: Request, pk: str) -> Response:
+        """Ask again for every failed or cancelled answer."""
+        actions.retry_batch(actor=self.actor, batch=self.get_object())
+        return self._state(202)
+
+    @extend_schema(request=RescoreSerializer, responses={202: BatchSerializer})
+    @action(detail=True, methods=["post"], parser_classes=[ObjectParser])
+    def rescore(self, request: Request, pk: str) -> Response:
+        actions.rescore_batch(actor=self.actor, batch=self.get_object(), **self.parse(RescoreSerializer))
+        return self._state(202)
+
+    @extend_schema(responses=BatchSummarySerializer)
+    @action(detail=True)
+    def summary(self, request: Request, pk: str) -> Response:
+        return Response(BatchSummarySerializer(summarise(self.get_object())).data)
+
+    @extend_schema(parameters=[BatchExportSerializer], responses=EXPORT_RESPONSES)
+    @action(detail=True)
+    def export(self, request: Request, pk: str) -> HttpResponse:
+        wanted = validated(BatchExportSerializer, request.query_params)
+        table = TABLES[wanted["table"]](self.get_object())
+        return download(table, f"batch-{pk}-{wanted['table']}", wanted["format"])
+
+    def _state(self, status: int = 200) -> Response:
+        return Response(batch_snapshot(self.get_object().pk), status=status)

@@ -1,0 +1,87 @@
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from evalplatform.core.api.base import Resource
+from evalplatform.core.roles import Ability
+from sessions.actions import sessions as actions
+from sessions.models import Item, Session
+from sessions.progress import session_snapshot
+from sessions.serializers.requests import (
+    CorrectionSerializer,
+    NewPickSerializer,
+    NewSessionSerializer,
+    RescoreSerializer,
+)
+from sessions.serializers.sessions import (
+    AcceptedSerializer,
+    ItemDetailSerializer,
+    SessionRowSerializer,
+    SessionSerializer,
+)
+
+ITEM = r"items/(?P<item_id>\d{1,18})"
+ITEM_ID = [OpenApiParameter("item_id", int, OpenApiParameter.PATH)]
+
+
+class SessionViewSet(Resource):
+    write_ability = Ability.ENGINEER
+    queryset = Session.objects.select_related("user")
+    serializer_class = SessionRowSerializer
+    filterset_fields = ["status", "batch"]
+
+    @extend_schema(request=NewSessionSerializer, responses={202: AcceptedSerializer})
+    def create(self, request: Request) -> Response:
+        session = actions.submit_session(actor=self.actor, **self.parse(NewSessionSerializer))
+        return Response(AcceptedSerializer(session).data, status=202)
+
+    @extend_schema(responses=SessionSerializer)
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return self._state()
+
+    @extend_schema(request=None, responses=SessionSerializer)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: str) -> Response:
+        actions.cancel_session(actor=self.actor, session=self.get_object())
+        return self._state()
+
+    @extend_schema(request=RescoreSerializer, responses={202: SessionSerializer})
+    @action(detail=True, methods=["post"])
+    def rescore(self, request: Request, pk: str) -> Response:
+        """Have the stored answers judged. The contestants are not called again."""
+        actions.rescore_session(actor=self.actor, session=self.get_object(), **self.parse(RescoreSerializer))
+        return self._state(202)
+
+    @extend_schema(request=NewPickSerializer, responses={201: SessionSerializer})
+    @action(detail=True, methods=["post"], write_ability=Ability.STAFF)
+    def picks(self, request: Request, pk: str) -> Response:
+        """Say which answer is best."""
+        actions.pick_best(actor=self.actor, session=self.get_object(), **self.parse(NewPickSerializer))
+        return self._state(201)
+
+    @extend_schema(parameters=ITEM_ID, responses=ItemDetailSerializer)
+    @action(detail=True, url_path=ITEM)
+    def item(self, request: Request, pk: str, item_id: str) -> Response:
+        """One answer, with its exact request, its raw output and its earlier tries."""
+        return Response(ItemDetailSerializer(self._item()).data)
+
+    @extend_schema(parameters=ITEM_ID, request=None, responses={202: SessionSerializer})
+    @action(detail=True, methods=["post"], url_path=ITEM + "/retry")
+    def retry(self, request: Request, pk: str, item_id: str) -> Response:
+        actions.retry_item(actor=self.actor, item=self._item())
+        return self._state(202)
+
+    @extend_schema(parameters=ITEM_ID, request=CorrectionSerializer, responses={201: SessionSerializer})
+    @action(detail=True, methods=["post"], url_path=ITEM + "/scores")
+    def correct(self, request: Request, pk: str, item_id: str) -> Response:
+        """Give an answer your own score. Earlier scores stay."""
+        actions.correct_score(actor=self.actor, item=self._item(), **self.parse(CorrectionSerializer))
+        return self._state(201)
+
+    def _item(self) -> Item:
+        return get_object_or_404(self.get_object().items, pk=self.kwargs["item_id"])
+
+    def _state(self, status: int = 200) -> Response:
+        return Response(session_snapshot(self.get_object().pk), status=status)

@@ -1,0 +1,59 @@
+from decimal import Decimal
+from typing import Any
+
+from evalplatform.core.text import excerpt
+from evalplatform.gateway.estimates import estimate_tokens, typical_output_tokens
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.gateway.pricing import fee_for
+from evalplatform.scoring.judging import judge_messages
+from evalplatform.usage.counts import Tokens
+from evalplatform.usage.money import money_text
+from sessions.actions.setup import Setup
+from sessions.batches.questions import Question
+
+ANSWER_TOKENS = 500
+TOKENS_PER_CRITERION = 60
+
+
+def estimate_batch(questions: list[Question], setup: Setup) -> dict[str, Any]:
+    """Input is counted from the text. Output is each model's recent mean, or a default for a new model."""
+    count = len(questions)
+    asked = sum(estimate_tokens(setup.system_prompt, entry.question) for entry in questions)
+    lines = []
+    for model in setup.models:
+        output = typical_output_tokens(model.code, "session", default=ANSWER_TOKENS)
+        output = min(output, setup.parameters.get("max_tokens", output))
+        lines.append(_line(model, "contestant", count, asked, count * output))
+    frame = estimate_tokens(
+        *(message["content"] for message in judge_messages(setup.rubric, question="", answer=""))
+    )
+    material = asked + sum(estimate_tokens(entry.reference) for entry in questions) + count * frame
+    judged = len(setup.models) * material + sum(line["output_tokens"] for line in lines)
+    for judge in setup.judges:
+        calls = count * len(setup.models)
+        output = typical_output_tokens(
+            judge.code, "judge", default=TOKENS_PER_CRITERION * len(setup.rubric.items)
+        )
+        lines.append(_line(judge, "judge", calls, judged, calls * output))
+    fees = [Decimal(line["fee"]) for line in lines if line["fee"] is not None]
+    return {
+        "calls": sum(line["calls"] for line in lines),
+        "fee": money_text(sum(fees, Decimal(0))) if fees else None,
+        "unpriced": [line["model"] for line in lines if line["fee"] is None],
+        "lines": lines,
+        "sample": [excerpt(entry.question, 160) for entry in questions[:5]],
+        "references": sum(bool(entry.reference) for entry in questions),
+    }
+
+
+def _line(model: LanguageModel, role: str, calls: int, inputs: int, outputs: int) -> dict[str, Any]:
+    # Priced as one average call: some prices rise with the size of a single call.
+    fee = fee_for(model, Tokens(round(inputs / calls), 0, 0, round(outputs / calls), 0))
+    return {
+        "model": model.code,
+        "role": role,
+        "calls": calls,
+        "input_tokens": inputs,
+        "output_tokens": outputs,
+        "fee": None if fee is None else money_text(fee * calls),
+    }

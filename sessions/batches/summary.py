@@ -1,0 +1,102 @@
+"""How each model did over a batch's questions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from django.db.models import Prefetch
+
+from evalplatform.jobs.models import OPEN, Status
+from evalplatform.scoring.statistics import mean_interval, percentile
+from evalplatform.scoring.verdicts import HIGHEST, LOWEST
+from evalplatform.usage.totals import add_up
+from sessions.models import Batch, Item, Score
+from sessions.selectors import latest_picks
+from sessions.standing import Standing, standing_of
+
+Answer = tuple[Item, Standing]
+
+
+def summarise(batch: Batch) -> dict[str, Any]:
+    scores = Score.objects.only("item", "judge", "rubric", "status", "value", "marks", "charges")
+    items = Item.objects.only("session", "status", "duration_ms", "charges").prefetch_related(
+        Prefetch("scores", scores)
+    )
+    sessions = list(batch.sessions.order_by("pk").prefetch_related(Prefetch("items", items), "picks"))
+    # A row for each question and a column for each model, in the batch's order.
+    grid = [
+        [(item, standing_of(item.scores.all(), row.rubric_id)) for item in row.items.all()]
+        for row in sessions
+    ]
+    columns = {code: [row[position] for row in grid] for position, code in enumerate(batch.model_codes)}
+    picked = Counter(pick.item_id for session in sessions for pick in latest_picks(session.picks.all()))
+    models = [_model_summary(code, columns, picked) for code in columns]
+    return {
+        "models": sorted(models, key=lambda model: -(model["mean_score"] or 0)),
+        "judging": add_up(
+            usage
+            for row in grid
+            for item, _ in row
+            for score in item.scores.all()
+            for usage in score.ended_calls
+        ),
+        "questions": [
+            {
+                "session": session.pk,
+                "label": session.label,
+                "question": str(session),
+                "status": session.status,
+                "cells": [
+                    {"status": item.status, "score": standing.value, "disputed": bool(standing.disputed)}
+                    for item, standing in row
+                ],
+            }
+            for session, row in zip(sessions, grid, strict=True)
+        ],
+    }
+
+
+def _model_summary(
+    code: str, columns: dict[str, list[Answer]], picked: Counter[int | None]
+) -> dict[str, Any]:
+    answers = columns[code]
+    statuses = Counter(item.status for item, _ in answers)
+    values = [standing.value for _, standing in answers if standing.value is not None]
+    interval = mean_interval(values)
+    latencies = [item.duration_ms or 0 for item, _ in answers if item.status == Status.DONE]
+    return {
+        "model": code,
+        "answered": statuses[Status.DONE],
+        "errors": statuses[Status.ERROR],
+        "cancelled": statuses[Status.CANCELLED],
+        "scored": len(values),
+        "unscored": sum(_is_unscored(*answer) for answer in answers),
+        "corrected": sum(standing.source == "person" for _, standing in answers),
+        "mean_score": round(fmean(values), 2) if values else None,
+        "low": round(max(interval[0], LOWEST), 2) if interval else None,
+        "high": round(min(interval[1], HIGHEST), 2) if interval else None,
+        "versus": [
+            {"opponent": other, **_record(answers, columns[other])} for other in columns if other != code
+        ],
+        "picked": sum(picked[item.pk] for item, _ in answers),
+        "spent": add_up(usage for item, _ in answers for usage in item.ended_calls),
+        "median_latency_ms": percentile(latencies, 0.5),
+        "p95_latency_ms": percentile(latencies, 0.95),
+    }
+
+
+def _is_unscored(item: Item, standing: Standing) -> bool:
+    is_being_judged = any(score.status in OPEN for score in item.scores.all())
+    return item.status == Status.DONE and standing.value is None and not is_being_judged
+
+
+def _record(ours: Sequence[Answer], theirs: Sequence[Answer]) -> dict[str, int]:
+    """Only questions on which both have a score count: an error is not a loss."""
+    record = {"wins": 0, "losses": 0, "ties": 0}
+    for (_, mine), (_, other) in zip(ours, theirs, strict=True):
+        if mine.value is not None and other.value is not None:
+            record[
+                "wins" if mine.value > other.value else "losses" if mine.value < other.value else "ties"
+            ] += 1
+    return record

@@ -1,0 +1,158 @@
+import asyncio
+import json
+import signal
+import sys
+from argparse import ArgumentParser
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from channels.db import database_sync_to_async
+from django.core.files.base import ContentFile
+from django.utils.translation import gettext as _
+from rich.console import Console
+from rich.live import Live
+from rich.prompt import Confirm
+
+from evalplatform.core.database import keep_connections
+from evalplatform.core.errors import Conflict, Refusal
+from evalplatform.core.management.base import ProductCommand
+from evalplatform.core.models import User
+from evalplatform.core.roles import Role
+from evalplatform.core.tables.reading import MAX_FILE_BYTES
+from evalplatform.core.tables.writing import CONTENT_TYPES, write_table
+from evalplatform.core.users import ensure_user
+from evalplatform.core.validation import validated
+from evalplatform.jobs import lanes, registry
+from evalplatform.jobs.models import OPEN, Status
+from evalplatform.jobs.runner import Runner
+from sessions import progress, terminal
+from sessions.actions import batches, sessions
+from sessions.batches.export import summary_table
+from sessions.batches.summary import summarise
+from sessions.serializers.batches import BatchSummarySerializer
+from sessions.serializers.requests import NewBatchSerializer, NewSessionSerializer
+
+REFRESH_SECONDS = 0.2
+SHELL_USER = "cli"
+SETUP_OPTIONS = ["models", "judges", "system_prompt", "rubric", "temperature", "max_tokens"]
+SESSION_OPTIONS = ["question", "reference"]
+BATCH_OPTIONS = ["file", "references", "encoding"]
+
+
+class Command(ProductCommand):
+    help = _("Ask several models one question, or a file of questions. Needs no running server.")
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("question", nargs="?")
+        add("-m", "--model", dest="models", action="append", metavar="CODE", help=_("2 to 8 times"))
+        add("--judge", dest="judges", action="append", metavar="CODE", help=_("may be repeated"))
+        add("--system", dest="system_prompt", metavar="TEXT", help=_("a system prompt"))
+        add("--reference", metavar="TEXT", help=_("a reference answer, for the judges"))
+        add("--rubric", metavar="NAME")
+        add("--temperature", type=float)
+        add("--max-tokens", type=int)
+        add("--user", help=_("whose work this is in the ledger (default: cli)"))
+        add("--json", dest="as_json", action="store_true", help=_("print the result as the API gives it"))
+        add("--file", type=Path, help=_("a file of questions, in place of QUESTION"))
+        add("--references", type=Path, metavar="FILE", help=_("reference answers for that file"))
+        add("--encoding", help=_("that file's encoding (default: UTF-8)"))
+        add("--yes", action="store_true", help=_("start the batch without asking"))
+        add(
+            "--export", type=Path, metavar="FILE", help=_("write the batch's summary to a .csv or .xlsx file")
+        )
+
+    def handle(
+        self, *, user: str | None, as_json: bool, yes: bool, export: Path | None, **options: Any
+    ) -> None:
+        given = {name: options[name] for name in SETUP_OPTIONS + SESSION_OPTIONS + BATCH_OPTIONS}
+        given = {name: value for name, value in given.items() if value is not None}
+        is_batch = "file" in given
+        if set(SESSION_OPTIONS if is_batch else BATCH_OPTIONS) & set(given) or (export and not is_batch):
+            raise Refusal(_("Give either a question and its options, or --file and its options."))
+        keep_connections()
+        self._out, self._status = Console(), Console(stderr=True)
+        actor = User.objects.filter(username=user).first() if user else ensure_user(SHELL_USER, Role.ENGINEER)
+        if actor is None:
+            raise Refusal(_("There is no user “%(name)s”.") % {"name": user})
+        result, view, all_answered = (
+            self._batch(actor, given, yes, export) if is_batch else self._session(actor, given)
+        )
+        if as_json:
+            self.stdout.write(json.dumps(result, indent=2))
+        else:
+            self._out.print(view)
+        if not all_answered:
+            sys.exit(1)
+
+    def _session(self, actor: User, given: dict[str, Any]) -> tuple[Any, Any, bool]:
+        fields = validated(NewSessionSerializer, given)
+        lane = lanes.private_lane(like=lanes.INTERACTIVE)
+        session = sessions.submit_session(actor=actor, lane=lane, **fields)
+        cancel = partial(sessions.cancel_session, actor=actor, session=session)
+        state = self._run(lane, partial(progress.session_snapshot, session.pk), cancel)
+        all_answered = all(item["status"] == Status.DONE for item in state["items"])
+        return state, terminal.session_view(state, self._out.width), all_answered
+
+    def _batch(
+        self, actor: User, given: dict[str, Any], yes: bool, export: Path | None
+    ) -> tuple[Any, Any, bool]:
+        file_type = export.suffix.lower().lstrip(".") if export else ""
+        if export and (file_type not in CONTENT_TYPES or not export.parent.is_dir()):
+            raise Refusal(_("--export needs a .csv or .xlsx name in a folder that exists."))
+        files = {name: _read(path) for name, path in given.items() if isinstance(path, Path)}
+        batch = batches.draft_batch(actor=actor, **validated(NewBatchSerializer, {**given, **files}))
+        read = partial(progress.batch_snapshot, batch.pk)
+        self._status.print(terminal.estimate_view(read()))
+        if not (yes or (sys.stdin.isatty() and Confirm.ask(_("Start?"), console=self._status))):
+            batch.delete()
+            raise Refusal(_("The batch was not started. Add --yes to start it without being asked."))
+        lane = lanes.private_lane(like=lanes.BULK)
+        batches.start_batch(actor=actor, batch=batch, lane=lane)
+        self._run(lane, read, partial(batches.cancel_batch, actor=actor, batch=batch))
+        if export:
+            export.write_bytes(write_table(summary_table(batch), file_type))
+        summary = BatchSummarySerializer(summarise(batch)).data
+        all_answered = all(model["answered"] == batch.total for model in summary["models"])
+        return summary, terminal.summary_view(summary), all_answered
+
+    def _run(
+        self, lane: str, read: Callable[[], terminal.State], cancel: Callable[[], None]
+    ) -> terminal.State:
+        for warm_up in registry.warm_ups:
+            warm_up()
+        asyncio.run(self._work_and_watch(lane, read))
+        if (state := read())["status"] in OPEN:
+            with suppress(Conflict):
+                cancel()
+            return read()
+        return state
+
+    async def _work_and_watch(self, lane: str, read: Callable[[], terminal.State]) -> None:
+        working = asyncio.create_task(Runner(lane).run())
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, working.cancel)
+        last_line = ""
+        with Live(console=self._status, transient=True, auto_refresh=False) as live:
+            while not working.done():
+                await asyncio.wait([working], timeout=REFRESH_SECONDS)
+                state = await database_sync_to_async(read)()
+                if self._status.is_terminal:
+                    live.update(terminal.live_view(state), refresh=True)
+                elif (line := terminal.progress_line(state)) != last_line:
+                    self._status.print(last_line := line, highlight=False)
+        if not working.cancelled():
+            working.result()
+
+
+def _read(path: Path) -> ContentFile:
+    try:
+        with path.open("rb") as file:
+            return ContentFile(file.read(MAX_FILE_BYTES + 1), name=path.name)
+    except OSError as error:
+        raise Refusal(
+            _("Cannot read %(path)s: %(cause)s.") % {"path": path, "cause": error.strerror}
+        ) from None

@@ -1,0 +1,190 @@
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.text import excerpt
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.jobs.models import Status, Work
+from evalplatform.scoring.models import Rubric
+from evalplatform.usage.totals import Usage
+
+MIN_MODELS, MAX_MODELS = 2, 8
+MAX_JUDGES = 5
+DRAFT = "draft"
+
+
+class Submission(models.Model):
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", verbose_name=_("user")
+    )
+    system_prompt = models.TextField(blank=True)
+    parameters = models.JSONField(default=dict)
+    model_codes = models.JSONField(default=list)
+    # The judges and rubric that count now. A re-score may change them; earlier scores keep their own.
+    judges = models.ManyToManyField(LanguageModel, related_name="+")
+    rubric = models.ForeignKey(Rubric, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+
+    class Meta:
+        abstract = True
+
+
+class Batch(Submission):
+    name = models.CharField(_("file"), max_length=255)
+    status = models.CharField(
+        _("status"), max_length=16, choices=[(DRAFT, _("Not started")), *Status.choices], default=DRAFT
+    )
+    total = models.PositiveIntegerField(_("questions"))
+    # Held here only until the batch starts and each becomes a session.
+    questions = models.JSONField(default=list)
+    notes = models.JSONField(default=list)
+    estimate = models.JSONField(default=dict)
+    started_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name = _("batch")
+        verbose_name_plural = _("batches")
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:eval_sessions_batch_change", args=[self.pk])
+
+
+class Session(Submission):
+    question = models.TextField(_("question"))
+    reference = models.TextField(blank=True)
+    status = models.CharField(_("status"), max_length=16, choices=Status, default=Status.PENDING)
+    batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="sessions")
+    # The question's id and category in its batch's file.
+    label = models.CharField(max_length=100, blank=True)
+    category = models.CharField(max_length=100, blank=True)
+
+    class Meta:
+        verbose_name = _("comparison")
+        verbose_name_plural = _("comparisons")
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return excerpt(self.question)
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:eval_sessions_session_change", args=[self.pk])
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
+        return [*system, {"role": "user", "content": self.question}]
+
+
+class ModelWork(Work):
+    """Work that is one model call."""
+
+    model_code = models.CharField(max_length=100, blank=True)
+    served_model = models.CharField(max_length=200, blank=True)
+    request = models.JSONField(default=dict)
+    raw_output = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+    error_code = models.CharField(max_length=32, blank=True)
+    duration_ms = models.PositiveIntegerField(null=True)
+    # The usage of every call made for this row, oldest first. A call is entered as unknown when it
+    # goes out, so one that is cancelled or lost with its worker is still counted.
+    charges = models.JSONField(default=list)
+
+    class Meta(Work.Meta):
+        abstract = True
+
+    @property
+    def usage(self) -> Usage:
+        has_result = self.charges and self.status in (Status.DONE, Status.ERROR)
+        return Usage.from_json(self.charges[-1]) if has_result else Usage()
+
+    @property
+    def ended_calls(self) -> list[Usage]:
+        return [
+            Usage.from_json(charge)
+            for charge in self.charges[: -1 if self.status == Status.RUNNING else None]
+        ]
+
+
+class Item(ModelWork):
+    session = models.ForeignKey(Session, models.CASCADE, related_name="items")
+    model = models.ForeignKey(LanguageModel, models.PROTECT, related_name="+")
+    output = models.TextField(blank=True)
+    reasoning = models.TextField(blank=True)
+    finish_reason = models.CharField(max_length=32, blank=True)
+    first_token_ms = models.PositiveIntegerField(null=True)
+    notice = models.TextField(blank=True)
+    earlier_tries = models.JSONField(default=list)
+
+    class Meta(ModelWork.Meta):
+        verbose_name = _("answer")
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.model_code
+
+
+class Score(ModelWork):
+    """A judge's verdict, or a person's correction. Later scores never replace earlier ones."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="scores")
+    judge = models.ForeignKey(LanguageModel, models.PROTECT, null=True, related_name="+")
+    rubric = models.ForeignKey(Rubric, models.PROTECT, null=True, related_name="+")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    value = models.FloatField(null=True)
+    marks = models.JSONField(default=list)
+    reasoning = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta(ModelWork.Meta):
+        verbose_name = _("score")
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.model_code or self.user_id}: {self.value}"
+
+    @classmethod
+    def requested(cls, item: Item, judge: LanguageModel, *, user_id: int, lane: str) -> "Score":
+        return cls(
+            item=item,
+            judge=judge,
+            model_code=judge.code,
+            rubric_id=item.session.rubric_id,
+            user_id=user_id,
+            lane=lane,
+            resource=judge.provider_id,
+        )
+
+    @property
+    def state(self) -> str:
+        if self.status != Status.DONE:
+            return self.status
+        return "unscored" if self.value is None else "scored"
+
+
+class Pick(models.Model):
+    """A person's word on which answer is best, with the models' names in view. Their latest counts."""
+
+    class Choice(models.TextChoices):
+        BEST = "best", _("Best")
+        TIE = "tie", _("Tie")
+        ALL_BAD = "all_bad", _("All bad")
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="picks")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    choice = models.CharField(max_length=8, choices=Choice)
+    item = models.ForeignKey(Item, models.CASCADE, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.user_id}: {self.choice}"

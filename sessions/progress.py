@@ -1,0 +1,124 @@
+"""The state of sessions and batches, and the events that report its changes.
+
+An event holds the fields that changed, and `items` in part. Merging it into a snapshot gives the next
+snapshot; a `text` event's strings are appended instead. A session's stream is locked before its batch's.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from contextlib import AbstractContextManager
+from typing import Any
+
+from django.db.models import Count
+
+from evalplatform.jobs.events import LockedStream, locked_stream, read_with_seq
+from evalplatform.jobs.models import OPEN, Status
+from sessions.models import DRAFT, Batch, Session
+from sessions.selectors import whole_sessions
+from sessions.serializers.batches import BatchSerializer
+from sessions.serializers.sessions import ItemSerializer, SessionProgressSerializer, SessionSerializer
+
+# Building a serializer's fields costs more than using them, and these hold no state.
+_session, _progress, _item = SessionSerializer(), SessionProgressSerializer(), ItemSerializer()
+
+
+def locked_session(session_id: int) -> AbstractContextManager[LockedStream]:
+    return locked_stream(f"sessions.{session_id}")
+
+
+def locked_batch(batch_id: int) -> AbstractContextManager[LockedStream]:
+    return locked_stream(f"batches.{batch_id}")
+
+
+def session_state(session_id: int) -> dict[str, Any]:
+    return _session.to_representation(whole_sessions().get(pk=session_id))
+
+
+def session_snapshot(session_id: int) -> dict[str, Any]:
+    return read_with_seq(f"sessions.{session_id}", lambda: session_state(session_id))
+
+
+def batch_state(batch_id: int) -> dict[str, Any]:
+    batch = Batch.objects.select_related("user", "rubric").defer("questions").get(pk=batch_id)
+    vars(batch).update(
+        _batch_counts(_session_statuses(batch_id)), judge_codes=[j.code for j in batch.judges.all()]
+    )
+    return dict(BatchSerializer(batch).data)
+
+
+def batch_snapshot(batch_id: int) -> dict[str, Any]:
+    return read_with_seq(f"batches.{batch_id}", lambda: batch_state(batch_id))
+
+
+def report(
+    stream: LockedStream, session_id: int, event: str, *, items: Collection[int] = (), cancel: bool = False
+) -> None:
+    """Bring the session's status up to date with its rows, and say what changed."""
+    session = whole_sessions().get(pk=session_id)
+    before = session.status
+    session.status = Status.CANCELLED if cancel else _status_of(session)
+    if session.status != before:
+        session.save(update_fields=["status"])
+    fields = _progress.to_representation(session)
+    changed = [_item.to_representation(item) for item in session.items.all() if item.pk in items]
+    has_just_ended = before in OPEN and session.status not in OPEN
+    stream.emit(event, **fields, items=changed)
+    if has_just_ended:
+        stream.emit("finished", **fields, items=[])
+    if session.batch_id and (session.status != before or session.status not in OPEN):
+        report_batch(session.batch_id)
+
+
+def report_start(stream: LockedStream, session: Session, item: dict[str, Any]) -> None:
+    """A light report, because it delays the call that is about to go out."""
+    was_waiting = (
+        Session.objects.filter(pk=session.pk).exclude(status=Status.RUNNING).update(status=Status.RUNNING)
+    )
+    stream.emit("item", status=Status.RUNNING, items=[item])
+    if was_waiting and session.batch_id:
+        report_batch(session.batch_id)
+
+
+def _status_of(session: Session) -> str:
+    items = [item.status for item in session.items.all()]
+    scores = [score.status for item in session.items.all() for score in item.scores.all()]
+    if session.status not in OPEN and not any(status in OPEN for status in (*items, *scores)):
+        return session.status
+    return _overall(Counter(items), also_open=Counter(status for status in scores if status in OPEN))
+
+
+def _overall(parts: Counter[str], also_open: Counter[str] | None = None) -> Status:
+    everything = parts + (also_open or Counter())
+    if set(everything) == {Status.PENDING}:
+        return Status.PENDING
+    if everything[Status.RUNNING] or everything[Status.PENDING]:
+        return Status.RUNNING
+    return next(
+        (status for status in (Status.PAUSED, Status.CANCELLED, Status.DONE) if everything[status]),
+        Status.ERROR,
+    )
+
+
+def report_batch(batch_id: int, **changed: Any) -> None:
+    with locked_batch(batch_id) as stream:
+        batch = Batch.objects.filter(pk=batch_id)
+        before = batch.values_list("status", flat=True).get()
+        statuses = _session_statuses(batch_id)
+        status = _overall(statuses)
+        if status != before:
+            batch.update(status=status)
+        has_just_ended = before in (DRAFT, *OPEN) and status not in OPEN
+        stream.emit(
+            "finished" if has_just_ended else "progress", status=status, **_batch_counts(statuses), **changed
+        )
+
+
+def _session_statuses(batch_id: int) -> Counter[str]:
+    return Counter(
+        dict(Session.objects.filter(batch_id=batch_id).values_list("status").annotate(Count("pk")))
+    )
+
+
+def _batch_counts(statuses: Counter[str]) -> dict[str, int]:
+    done = sum(count for status, count in statuses.items() if status not in OPEN)
+    return {"done": done, "running": statuses[Status.RUNNING]}

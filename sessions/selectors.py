@@ -1,0 +1,48 @@
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from django.db.models import Prefetch, QuerySet
+from django.http import HttpRequest
+
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, can
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.scoring.selectors import latest_rubrics
+from sessions.models import Batch, Item, Pick, Score, Session
+
+
+def may_read(model: type[Session] | type[Batch]) -> Callable[[User, int], bool]:
+    return lambda user, pk: can(user, Ability.STAFF) and model.objects.filter(pk=pk).exists()
+
+
+def whole_sessions() -> QuerySet[Session]:
+    """Sessions with all that their page shows, in a fixed number of queries."""
+    scores = Score.objects.select_related("rubric", "user").defer("request")
+    return Session.objects.select_related("user", "rubric").prefetch_related(
+        "judges",
+        Prefetch("items", Item.objects.defer("request", "raw_output", "earlier_tries")),
+        Prefetch("items__scores", scores),
+        Prefetch("picks", Pick.objects.select_related("user")),
+    )
+
+
+def latest_picks(picks: Iterable[Pick]) -> list[Pick]:
+    return list({pick.user_id: pick for pick in picks}.values())
+
+
+def recent_sessions(request: HttpRequest) -> dict[str, Any]:
+    return {
+        "sessions": Session.objects.filter(batch=None).select_related("user")[:8],
+        "may_submit": can(request.user, Ability.ENGINEER),
+    }
+
+
+def form_choices() -> dict[str, Any]:
+    models = LanguageModel.objects.filter(is_active=True).select_related("provider")
+    return {
+        "models": [
+            {"code": model.code, "families": model.families, "scripted": model.provider.is_scripted}
+            for model in models
+        ],
+        "rubrics": [{"name": rubric.name, "version": rubric.version} for rubric in latest_rubrics()],
+    }

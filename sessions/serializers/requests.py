@@ -1,0 +1,73 @@
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+from rest_framework import serializers
+
+from evalplatform.core.api.exports import ExportSerializer
+from evalplatform.core.api.fields import Number, OptionalText, Text
+from evalplatform.gateway.serializers import SamplingSerializer
+from evalplatform.scoring.verdicts import HIGHEST, LOWEST
+from sessions.models import MAX_JUDGES, MAX_MODELS, MIN_MODELS, Pick
+
+
+def _codes(low: int, high: int, **options: Any) -> serializers.ListField:
+    return serializers.ListField(
+        child=serializers.CharField(max_length=100),
+        min_length=low,
+        max_length=high,
+        error_messages={
+            "min_length": _("Choose at least {min_length}."),
+            "max_length": _("Choose at most {max_length}."),
+        },
+        **options,
+    )
+
+
+class RubricChoiceSerializer(serializers.Serializer):
+    rubric = serializers.CharField(max_length=60, required=False, help_text=_("A rubric's name."))
+    rubric_version = serializers.IntegerField(
+        min_value=1, required=False, help_text=_("Default: the latest.")
+    )
+
+
+class SetupSerializer(RubricChoiceSerializer, SamplingSerializer):
+    models = _codes(MIN_MODELS, MAX_MODELS)
+    judges = _codes(0, MAX_JUDGES, required=False, allow_null=True)
+    system_prompt = OptionalText()
+
+
+class QuestionSerializer(serializers.Serializer):
+    question = Text()
+    reference = OptionalText()
+
+
+class NewSessionSerializer(QuestionSerializer, SetupSerializer):
+    pass
+
+
+class NewBatchSerializer(SetupSerializer):
+    file = serializers.FileField(max_length=255)
+    references = serializers.FileField(
+        required=False, help_text=_("Reference answers, matched by question id.")
+    )
+    encoding = serializers.CharField(
+        max_length=30, required=False, allow_blank=True, help_text=_("Default: UTF-8.")
+    )
+
+
+class RescoreSerializer(RubricChoiceSerializer):
+    judges = _codes(1, MAX_JUDGES)
+
+
+class CorrectionSerializer(serializers.Serializer):
+    score = Number(min_value=LOWEST, max_value=HIGHEST)
+    reason = OptionalText(max_length=5000)
+
+
+class NewPickSerializer(serializers.Serializer):
+    choice = serializers.ChoiceField(Pick.Choice.choices, default=Pick.Choice.BEST)
+    item = serializers.IntegerField(required=False, allow_null=True, help_text=_("The best answer's id."))
+
+
+class BatchExportSerializer(ExportSerializer):
+    table = serializers.ChoiceField(["summary", "answers"], default="summary")

@@ -1,0 +1,131 @@
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+from rest_framework import serializers
+
+from evalplatform.core.api.fields import TextOrNull
+from evalplatform.jobs.models import OPEN, Status
+from evalplatform.scoring.serializers import MarkSerializer
+from evalplatform.usage.serializers import UsageSerializer
+from evalplatform.usage.totals import add_up
+from sessions.models import Pick, Session
+from sessions.selectors import latest_picks
+from sessions.standing import standing_of
+
+SCORE_STATES = ["pending", "running", "paused", "scored", "unscored", "error", "cancelled"]
+
+
+class ScoreSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    state = serializers.ChoiceField(SCORE_STATES)
+    value = serializers.FloatField(allow_null=True)
+    judge = TextOrNull(source="model_code", help_text=_("Null for a person's correction."))
+    judge_model = TextOrNull(source="served_model", help_text=_("The exact model, as its provider named it."))
+    user = serializers.CharField(source="user.username")
+    rubric = serializers.CharField(source="rubric.name", allow_null=True)
+    rubric_version = serializers.IntegerField(source="rubric.version", allow_null=True)
+    marks = MarkSerializer(many=True)
+    reasoning = serializers.CharField()
+    raw_output = serializers.CharField()
+    error = TextOrNull()
+    usage = UsageSerializer()
+    created_at = serializers.DateTimeField()
+
+
+class ItemSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    model = serializers.CharField(source="model_code")
+    served_model = TextOrNull()
+    status = serializers.ChoiceField(Status.choices)
+    output = serializers.CharField()
+    reasoning = serializers.CharField()
+    finish_reason = TextOrNull()
+    error = TextOrNull()
+    error_code = TextOrNull()
+    notice = TextOrNull(help_text=_("Why the item is waiting."))
+    duration_ms = serializers.IntegerField(allow_null=True)
+    first_token_ms = serializers.IntegerField(allow_null=True)
+    usage = UsageSerializer()
+    score = serializers.FloatField(source="standing.value", allow_null=True)
+    score_source = serializers.ChoiceField(["judges", "person"], source="standing.source", allow_null=True)
+    counted_scores = serializers.ListField(source="standing.counted", child=serializers.IntegerField())
+    disputed = serializers.ListField(
+        source="standing.disputed",
+        child=serializers.CharField(),
+        help_text=_("Criteria on which judges disagree."),
+    )
+    scores = ScoreSerializer(many=True)
+
+    def to_representation(self, item: Any) -> dict[str, Any]:
+        item.standing = standing_of(item.scores.all(), item.session.rubric_id)
+        return super().to_representation(item)
+
+
+class EarlierTrySerializer(serializers.Serializer):
+    error = serializers.CharField()
+    output = serializers.CharField()
+    reasoning = serializers.CharField()
+
+
+class ItemDetailSerializer(ItemSerializer):
+    request = serializers.JSONField(help_text=_("The exact body sent to the provider."))
+    raw_output = serializers.CharField()
+    earlier_tries = EarlierTrySerializer(many=True)
+
+
+class PickSerializer(serializers.Serializer):
+    user = serializers.CharField(source="user.username")
+    choice = serializers.ChoiceField(Pick.Choice.choices)
+    item = serializers.IntegerField(source="item_id", allow_null=True)
+
+
+class SessionRowSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    status = serializers.ChoiceField(Status.choices)
+    question = serializers.CharField()
+    models = serializers.ListField(source="model_codes", child=serializers.CharField())
+    user = serializers.CharField(source="user.username")
+    batch = serializers.IntegerField(source="batch_id", allow_null=True)
+    created_at = serializers.DateTimeField()
+
+
+class SessionProgressSerializer(serializers.Serializer):
+    """The fields of a session that change. Events carry these."""
+
+    status = serializers.ChoiceField(Status.choices)
+    done = serializers.IntegerField()
+    total = serializers.IntegerField()
+    judging = serializers.IntegerField(help_text=_("Scores still to come."))
+    usage = UsageSerializer(source="spent.usage", help_text=_("Answers, retries and judging together."))
+    unknown_cost_calls = serializers.IntegerField(source="spent.unknown_cost_calls")
+    judges = serializers.ListField(source="judge_codes", child=serializers.CharField())
+    rubric = serializers.CharField(source="rubric.name")
+    rubric_version = serializers.IntegerField(source="rubric.version")
+    picks = PickSerializer(source="latest_picks", many=True)
+
+    def to_representation(self, session: Session) -> dict[str, Any]:
+        items = list(session.items.all())
+        scores = [score for item in items for score in item.scores.all()]
+        vars(session).update(
+            done=sum(item.status not in OPEN for item in items),
+            total=len(items),
+            judging=sum(score.status in OPEN for score in scores),
+            spent=add_up(usage for row in (*items, *scores) for usage in row.ended_calls),
+            judge_codes=[judge.code for judge in session.judges.all()],
+            latest_picks=latest_picks(session.picks.all()),
+        )
+        return super().to_representation(session)
+
+
+class SessionSerializer(SessionRowSerializer, SessionProgressSerializer):
+    system_prompt = serializers.CharField()
+    reference = serializers.CharField()
+    parameters = serializers.JSONField()
+    items = ItemSerializer(many=True)
+    seq = serializers.IntegerField(default=0, help_text=_("The last event that this state includes."))
+
+
+class AcceptedSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    status = serializers.CharField()
+    url = serializers.CharField(source="get_absolute_url", help_text=_("Its page."))

@@ -1,0 +1,42 @@
+"""Which of an answer's scores count, and what they add up to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+DISAGREEMENT = 3
+
+
+@dataclass(frozen=True)
+class Standing:
+    value: float | None
+    source: str | None
+    """"person" or "judges"."""
+    counted: list[int]
+    """The ids of each judge's latest readable score under the current rubric version."""
+    disputed: list[str]
+    """The criteria on which two of those are `DISAGREEMENT` points apart or more."""
+
+
+def standing_of(scores: Iterable[Any], rubric_id: int) -> Standing:
+    """`scores` are oldest first. A person's latest correction outranks the judges' mean."""
+    correction, by_judge = None, {}
+    for score in scores:
+        if score.judge_id is None:
+            correction = score
+        elif score.value is not None and score.rubric_id == rubric_id:
+            by_judge[score.judge_id] = score
+    given: dict[str, list[float]] = {}
+    for score in by_judge.values():
+        for mark in score.marks:
+            given.setdefault(mark["name"], []).append(mark["score"])
+    disputed = [name for name, marks in given.items() if max(marks) - min(marks) >= DISAGREEMENT]
+    counted = [score.pk for score in by_judge.values()]
+    if correction:
+        return Standing(correction.value, "person", counted, disputed)
+    if by_judge:
+        return Standing(
+            round(fmean(score.value for score in by_judge.values()), 2), "judges", counted, disputed
+        )
+    return Standing(None, None, [], [])

@@ -1,0 +1,142 @@
+"""Sessions and batches as a terminal shows them. All text goes through `plain`, so none is markup."""
+
+from typing import Any
+
+from django.utils.translation import gettext as _
+from rich.console import Group, RenderableType
+from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from evalplatform.core.text import printable
+from evalplatform.jobs.models import Status
+
+MIN_COLUMN_WIDTH = 38
+TAIL_LENGTH = 240
+
+State = dict[str, Any]
+
+
+def plain(value: Any, style: str = "") -> Text:
+    return Text(_("unknown") if value is None else printable(str(value)), style=style)
+
+
+def table(header: list[str], rows: list[list[Any]]) -> Table:
+    drawn = Table(box=None, pad_edge=False)
+    for name in header:
+        drawn.add_column(plain(name), overflow="fold")
+    for row in rows:
+        drawn.add_row(*map(plain, row))
+    return drawn
+
+
+def progress_line(state: State) -> str:
+    line = _("%(done)d of %(total)d done") % state
+    return line + (_(", %(judging)d scores to come") % state if state.get("judging") else "")
+
+
+def live_view(state: State) -> RenderableType:
+    lines = Table.grid(padding=(0, 2))
+    for item in state.get("items", []):
+        tail = " ".join(
+            (item["error"] or item["output"] or item["reasoning"] or item["notice"] or "")[
+                -TAIL_LENGTH:
+            ].split()
+        )
+        lines.add_row(plain(item["model"], "bold"), plain(Status(item["status"]).label), plain(tail, "dim"))
+    return Group(
+        ProgressBar(state["total"], state["done"], width=40), Text(), plain(progress_line(state)), lines
+    )
+
+
+def session_view(state: State, width: int) -> RenderableType:
+    items = state["items"]
+    panels = [Panel(_item_body(item), title=plain(item["model"], "bold")) for item in items]
+    grid = Table.grid(expand=True)
+    across = max(1, min(len(items), width // MIN_COLUMN_WIDTH))
+    for _column in range(across):
+        grid.add_column(ratio=1)
+    for start in range(0, len(panels), across):
+        grid.add_row(*panels[start : start + across])
+    figures = table(
+        [_("Model"), _("Status"), _("Score"), _("Time (ms)"), _("Tokens in"), _("Tokens out"), _("Fee")],
+        [
+            [
+                *(item["model"], Status(item["status"]).label, _score(item), item["duration_ms"]),
+                *(item["usage"][name] for name in ("input_tokens", "output_tokens", "fee")),
+            ]
+            for item in items
+        ],
+    )
+    return Group(grid, figures, _total_line(_("Total fee"), state))
+
+
+def _score(item: State) -> str:
+    if item["score"] is None:
+        return _("unscored") if item["scores"] else "-"
+    return f"{item['score']:g}" + (" " + _("(judges disagree)") if item["disputed"] else "")
+
+
+def _item_body(item: State) -> RenderableType:
+    parts = [plain(item["output"])]
+    if item["finish_reason"] == "length":
+        parts.append(plain(_("Cut off at the token limit."), "yellow"))
+    if item["error"]:
+        parts.append(plain(item["error"], "red"))
+    for score in item["scores"]:
+        verdict = _("unscored") if score["value"] is None else f"{score['value']:g}"
+        parts.append(
+            plain(f"\n{score['judge']}: {verdict}\n{score['error'] or score['reasoning']}".rstrip(), "dim")
+        )
+    return Group(*parts)
+
+
+def _total_line(label: str, total: State) -> Text:
+    line = plain(f"{label}: ") + plain(total["usage"]["fee"])
+    if total["unknown_cost_calls"]:
+        line += " " + _("(calls of unknown cost: %(unknown_cost_calls)d)") % total
+    return line
+
+
+def estimate_view(state: State) -> RenderableType:
+    estimate = state["estimate"]
+    heading = _("Questions: %(total)d, with a reference answer: %(references)d.")
+    return Group(
+        plain(heading % {"total": state["total"], "references": estimate["references"]}),
+        *(plain(note) for note in state["notes"]),
+        table(
+            [_("Model"), _("Calls"), _("Tokens in"), _("Tokens out"), _("Fee")],
+            [
+                [line[name] for name in ("model", "calls", "input_tokens", "output_tokens", "fee")]
+                for line in estimate["lines"]
+            ],
+        ),
+        plain(_("Estimated fee: ")) + plain(estimate["fee"]),
+    )
+
+
+def summary_view(summary: State) -> RenderableType:
+    models = summary["models"]
+    figures = table(
+        [_("Model"), _("Mean"), _("95% interval"), _("Unscored"), _("Errors"), _("Fee"), _("Median (ms)")],
+        [
+            [
+                model["model"],
+                model["mean_score"] or "-",
+                f"{model['low']:g} - {model['high']:g}" if model["low"] else "-",
+                *(
+                    model["unscored"],
+                    model["errors"],
+                    model["spent"]["usage"]["fee"],
+                    model["median_latency_ms"],
+                ),
+            ]
+            for model in models
+        ],
+    )
+    records = table(
+        [_("Model"), _("Against"), _("Wins"), _("Losses"), _("Ties")],
+        [[model["model"], *record.values()] for model in models for record in model["versus"]],
+    )
+    return Group(figures, Text(), records, _total_line(_("Judging fee"), summary["judging"]))

@@ -1,0 +1,3 @@
+import { showBatch } from "../batches/view";
+
+showBatch();

@@ -1,0 +1,3 @@
+import { showForm } from "../sessions/form";
+
+void showForm();

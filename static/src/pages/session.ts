@@ -1,0 +1,3 @@
+import { showSession } from "../sessions/view";
+
+showSession();

@@ -1,0 +1,63 @@
+import { html, nothing } from "lit-html";
+
+import { fill } from "../shared/i18n";
+import { pageData } from "../shared/page";
+import { field } from "../shared/widgets";
+
+interface Model {
+  code: string;
+  families: string[];
+  scripted: boolean;
+}
+
+export const page = pageData<{
+  id: number;
+  kind: "session" | "batch";
+  user: string;
+  mayAct: boolean;
+  models: Model[];
+  rubrics: { name: string; version: number }[];
+  urls: Record<"session" | "batch" | "newSession" | "models" | "ledger" | "home", string>;
+}>();
+
+function choices(name: string, chosen: string[], obstacle: (model: Model) => string) {
+  return html`<div class="ep-choices">
+    ${page.models.map((model) => {
+      const reason = obstacle(model);
+      const remark = reason || (model.scripted ? gettext("scripted") : "");
+      return html`<label>
+        <input type="checkbox" name=${name} value=${model.code} ?disabled=${Boolean(reason)}
+          .checked=${chosen.includes(model.code)} />
+        <span>${model.code}</span>${remark ? html`<small>${remark}</small>` : nothing}
+      </label>`;
+    })}
+  </div>`;
+}
+
+export function modelChoices(chosen: string[]) {
+  return html`<fieldset class="ep-field">
+    <legend>${gettext("Models (2 to 8)")}</legend>${choices("models", chosen, () => "")}
+  </fieldset>`;
+}
+
+export function judgeChoices(legend: string, chosen: string[], contestants: string[], rubric: string) {
+  const rivals = page.models.filter((model) => contestants.includes(model.code));
+  const obstacle = (judge: Model) => {
+    if (contestants.includes(judge.code)) return gettext("contestant");
+    const rival = rivals.find((model) => model.families.some((family) => judge.families.includes(family)));
+    if (rival) return fill(gettext("same family as %(model)s"), { model: rival.code });
+    return judge.families.length ? "" : gettext("family unknown");
+  };
+  const options = page.rubrics.map(
+    ({ name, version }) =>
+      html`<option value=${name} ?selected=${name === rubric}>${name} v${version}</option>`,
+  );
+  return html`<fieldset class="ep-field">
+      <legend>${legend}</legend>${choices("judges", chosen, obstacle)}
+      <small>
+        ${gettext("A judge must be of another family than every contestant.")}
+        <a class="ep-link" href=${page.urls.models}>${gettext("See the models' families")}</a>
+      </small>
+    </fieldset>
+    <div class="ep-narrow">${field(gettext("Rubric"), html`<select name="rubric">${options}</select>`)}</div>`;
+}

@@ -1,0 +1,81 @@
+import { html, nothing } from "lit-html";
+
+import { post } from "../shared/api";
+import { isOpen, tokens, totalFee } from "../shared/format";
+import { fill } from "../shared/i18n";
+import { Activity, errorNote, mount, urlFor } from "../shared/page";
+import type { Item, Session } from "../shared/schema";
+import { Live } from "../shared/socket";
+import { badge, facts, foldedText, plainText, progress } from "../shared/widgets";
+import { page } from "./choices";
+import { type Act, Column } from "./column";
+import { rescoreForm } from "./rescore";
+import { disagreements } from "./scores";
+import { applyEvent } from "./state";
+
+export function showSession() {
+  const redraw = mount(
+    () =>
+      html`<div class="ep-stack">${live.connectionNote()}${live.state ? view(live.state) : nothing}</div>`,
+  );
+  const live = new Live<Session>("sessions", page.id, applyEvent, redraw);
+  const act: Act = async (path, body) => live.replace(await post(`sessions/${page.id}/${path}`, body));
+  const [acting, rescoring] = [new Activity(redraw), new Activity(redraw)];
+  const columns = new Map<number, Column>();
+
+  function column(item: Item): Column {
+    if (!columns.has(item.id)) columns.set(item.id, new Column(act, redraw));
+    return columns.get(item.id)!;
+  }
+
+  function button(label: string, path: string, body?: object) {
+    return html`<button class="ep-button" @click=${() => acting.run(() => act(path, body))}>${label}</button>`;
+  }
+
+  function heading(session: Session) {
+    const extra = (label: string, text: string) =>
+      text ? html`<details><summary>${label}</summary>${plainText(text)}</details>` : nothing;
+    const judging = ngettext("%(count)s score to come", "%(count)s scores to come", session.judging);
+    const ledger = `${page.urls.ledger}?origin_kind=session&origin_id=${session.id}`;
+    return html`<section class="ep-card ep-stack ep-tight">
+      <div class="ep-question">${foldedText(session.question)}</div>
+      ${extra(gettext("System prompt"), session.system_prompt)} ${extra(gettext("Reference answer"), session.reference)}
+      <div class="ep-row ep-spread" id="progress" data-status=${session.status}>
+        <div class="ep-row ep-wide">
+          ${badge(session.status)} ${progress(session.done, session.total)}
+          ${session.judging ? html`<span>${fill(judging, { count: session.judging })}</span>` : nothing}
+          ${facts([
+            [gettext("Tokens"), tokens(session.usage)],
+            [gettext("Fee"), html`<a class="ep-link" href=${ledger}>${totalFee(session)}</a>`],
+          ])}
+        </div>
+        <div class="ep-row">
+          ${session.batch ? html`<a class="ep-button" href=${urlFor(page.urls.batch, session.batch)}>${gettext("Back to the batch")}</a>` : nothing}
+          ${page.mayAct && isOpen(session.status) ? button(gettext("Cancel"), "cancel/") : nothing}
+          ${page.mayAct ? html`<a class="ep-button" href="${page.urls.newSession}?from=${session.id}">${gettext("Edit and ask again")}</a>` : nothing}
+        </div>
+      </div>
+    </section>`;
+  }
+
+  function noWinner(session: Session) {
+    const said = (choice: string, text: string) => {
+      const users = session.picks.filter((pick) => pick.choice === choice).map((pick) => pick.user);
+      return users.length ? badge("running", fill(text, { users: users.join(", ") })) : nothing;
+    };
+    return html`<div class="ep-row">
+      <span class="ep-muted">${gettext("No best answer?")}</span>
+      ${button(gettext("It's a tie"), "picks/", { choice: "tie" })}
+      ${button(gettext("All are bad"), "picks/", { choice: "all_bad" })}
+      ${said("tie", gettext("A tie, says %(users)s"))} ${said("all_bad", gettext("All bad, says %(users)s"))}
+    </div>`;
+  }
+
+  function view(session: Session) {
+    const hasAnswer = session.items.some((item) => item.status === "done");
+    return html`${heading(session)} ${errorNote(acting.error?.message)}
+      <div class="ep-columns" data-count=${session.total}>${session.items.map((item) => column(item).view(item, session))}</div>
+      ${hasAnswer ? noWinner(session) : nothing} ${disagreements(session)}
+      ${hasAnswer && page.mayAct ? rescoreForm(session, rescoring, (body) => act("rescore/", body)) : nothing}`;
+  }
+}

@@ -1,0 +1,50 @@
+import { fill } from "./i18n";
+
+export const API = "/api/v1/";
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    readonly body: {
+      code?: string;
+      detail?: string;
+      retry_after?: number;
+      rows?: { row: number; detail: string }[];
+    },
+  ) {
+    super(
+      status === 401
+        ? gettext("You are logged out. Log in again in another tab, then repeat this.")
+        : (body.detail ?? fill(gettext("The server answered with error %(status)s."), { status })),
+    );
+  }
+}
+
+export async function send(method: string, path: string, body?: object): Promise<Response> {
+  const isJson = body !== undefined && !(body instanceof FormData);
+  const cookie = document.cookie.match(/(?:^|; )evalplatform_csrf=([^;]+)/);
+  let response: Response;
+  try {
+    response = await fetch(API + path, {
+      method,
+      body: isJson ? JSON.stringify(body) : body,
+      headers: { "X-CSRFToken": cookie?.[1] ?? "", ...(isJson && { "Content-Type": "application/json" }) },
+    });
+  } catch {
+    throw new Error(
+      body instanceof FormData
+        ? gettext("The upload failed. If the file has changed, choose it again.")
+        : gettext("The server cannot be reached. Try again."),
+    );
+  }
+  if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => ({})));
+  return response;
+}
+
+export async function get<T>(path: string): Promise<T> {
+  return (await send("GET", path)).json();
+}
+
+export async function post<T>(path: string, body?: object): Promise<T> {
+  return (await send("POST", path, body)).json();
+}

@@ -1,0 +1,10 @@
+// Django's JavaScript catalogue defines these before any module runs.
+declare global {
+  function gettext(text: string): string;
+  function ngettext(singular: string, plural: string, count: number): string;
+}
+
+/** Fills `%(name)s` in a translated text. */
+export function fill(text: string, values: Record<string, string | number>): string {
+  return text.replace(/%\((\w+)\)s/g, (_, name: string) => String(values[name]));
+}

@@ -1,0 +1,68 @@
+import { html, nothing, render } from "lit-html";
+
+export function pageData<T>(id = "page-data"): T {
+  return JSON.parse(document.getElementById(id)!.textContent!);
+}
+
+/** Draws `view` now, and returns the function that draws it again. Unchanged nodes keep their state. */
+export function mount(view: () => unknown, root = document.getElementById("app")!): () => void {
+  const redraw = () => void render(view(), root);
+  queueMicrotask(redraw);
+  return redraw;
+}
+
+/** `template` is a URL reversed with the id 0. */
+export function urlFor(template: string, id: number): string {
+  return template.replace("/0/", `/${id}/`);
+}
+
+export function errorNote(message: string | null | undefined) {
+  return message ? html`<p class="ep-note" data-tone="error" role="alert">${message}</p>` : nothing;
+}
+
+/** Runs one request at a time for a part of a page, and keeps its error for that part to show. */
+export class Activity {
+  busy = false;
+  error: Error | null = null;
+
+  constructor(private redraw: () => void) {}
+
+  async run(request: () => Promise<unknown>): Promise<boolean> {
+    if (this.busy) return false;
+    [this.busy, this.error] = [true, null];
+    this.redraw();
+    try {
+      await request();
+    } catch (error) {
+      this.error = error as Error;
+    }
+    this.busy = false;
+    this.redraw();
+    return !this.error;
+  }
+}
+
+export function onSubmit(handle: (values: FormData, form: HTMLFormElement) => unknown) {
+  return (event: SubmitEvent) => {
+    event.preventDefault();
+    const form = event.currentTarget as HTMLFormElement;
+    handle(new FormData(form), form);
+  };
+}
+
+/** An input method uses Enter to choose a word, and that must not submit. */
+export function isCtrlEnter(event: KeyboardEvent): boolean {
+  return event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing;
+}
+
+export function recall<T>(storage: Storage, key: string): Partial<T> {
+  return JSON.parse(storage.getItem(`evalplatform.${key}`) ?? "{}");
+}
+
+export function remember(storage: Storage, key: string, value: object): void {
+  try {
+    storage.setItem(`evalplatform.${key}`, JSON.stringify(value));
+  } catch {
+    // A full store only costs the convenience.
+  }
+}

@@ -1,0 +1,45 @@
+import { Client } from "@stomp/stompjs";
+import { html, nothing } from "lit-html";
+
+import { get } from "./api";
+import { Follower, type Message } from "./follower";
+
+/** A resource that the server keeps current, through dropped sockets and restarts. */
+export class Live<State extends { seq: number }> extends Follower<State> {
+  private problem = "";
+
+  constructor(
+    resource: string,
+    id: number,
+    apply: (state: State, event: Message) => State,
+    changed: () => void,
+  ) {
+    const client = new Client({
+      brokerURL: `${location.protocol.replace("http", "ws")}//${location.host}/ws/`,
+      reconnectDelay: 1000,
+      connectionTimeout: 10_000,
+      heartbeatIncoming: 10_000,
+      heartbeatOutgoing: 0,
+      discardWebsocketOnCommFailure: true,
+    });
+    super({ apply, changed, fetch: () => get(`${resource}/${id}/`), failed: () => client.forceDisconnect() });
+    const report = (problem: string) => {
+      this.problem = problem;
+      changed();
+    };
+    let refusal = "";
+    client.onConnect = () => {
+      report((refusal = ""));
+      client.subscribe(`/topic/${resource}.${id}`, (frame) => this.receive(JSON.parse(frame.body)));
+    };
+    client.onStompError = (frame) => void (refusal = frame.body);
+    client.onWebSocketClose = () => report(refusal || gettext("The connection is lost. Reconnecting…"));
+    client.activate();
+  }
+
+  connectionNote() {
+    return this.problem
+      ? html`<p class="ep-note" data-tone="paused" role="status">${this.problem}</p>`
+      : nothing;
+  }
+}

@@ -1,0 +1,62 @@
+import { html } from "lit-html";
+import { guard } from "lit-html/directives/guard.js";
+import { unsafeHTML } from "lit-html/directives/unsafe-html.js";
+
+import { statusWord } from "./format";
+import { fill } from "./i18n";
+import { safeHtml } from "./markdown";
+
+const FOLD_LENGTH = 600;
+const MAX_STREAMED_MARKDOWN = 30_000;
+
+export function badge(status: string, word = statusWord(status)) {
+  return html`<span class="ep-badge" data-tone=${status}>${word}</span>`;
+}
+
+export function facts(entries: [label: string, value: unknown][]) {
+  return html`<dl class="ep-facts">
+    ${entries.map(([label, value]) => html`<div><dt>${label}</dt><dd>${value}</dd></div>`)}
+  </dl>`;
+}
+
+export function plainText(text: string) {
+  return html`<div class="ep-text" dir="auto">${text}</div>`;
+}
+
+export function foldedText(text: string) {
+  const opening = text.slice(0, FOLD_LENGTH).split("\n").slice(0, 8).join("\n");
+  if (opening === text) return plainText(text);
+  const label = fill(gettext("Show all %(count)s characters"), { count: text.length });
+  return html`<div class="ep-folded">
+    ${plainText(`${opening}…`)}
+    <details><summary>${label}</summary>${plainText(text)}</details>
+  </div>`;
+}
+
+/** A very long text is not parsed again for each new piece; it is rendered when it ends. */
+export function markdown(text: string, isStreaming = false) {
+  if (isStreaming && text.length > MAX_STREAMED_MARKDOWN) return plainText(text);
+  return html`<div class="ep-prose" dir="auto">${guard([text], () => unsafeHTML(safeHtml(text)))}</div>`;
+}
+
+export function progress(done: number, total: number) {
+  const label = fill(gettext("%(done)s of %(total)s done"), { done, total });
+  return html`<span class="ep-row" role="status">
+    <progress max=${total} value=${done} aria-hidden="true"></progress><strong>${label}</strong>
+  </span>`;
+}
+
+export function table(header: unknown[], rows: unknown[][]) {
+  return html`<div class="ep-scroll">
+    <table class="ep-table">
+      <thead><tr>${header.map((cell) => html`<th scope="col">${cell}</th>`)}</tr></thead>
+      <tbody>${rows.map((row) => html`<tr>${row.map((cell) => html`<td>${cell}</td>`)}</tr>`)}</tbody>
+    </table>
+  </div>`;
+}
+
+export function field(label: string, control: unknown, help = "") {
+  return html`<div class="ep-field">
+    <label><span>${label}</span>${control}</label>${help ? html`<small>${help}</small>` : ""}
+  </div>`;
+}

@@ -1,0 +1,155 @@
+"""A real installation in a scratch directory: its commands, its server processes and its API."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+import psycopg
+
+from tests.support.waiting import eventually
+
+COMMAND = str(Path(sys.executable).with_name("evalplatform"))
+
+
+class Process:
+    def __init__(self, installation, *arguments):
+        self._log = installation.home / f"{uuid.uuid4().hex}.log"
+        with self._log.open("w") as log:
+            self.popen = subprocess.Popen(
+                [COMMAND, *arguments],
+                env=installation.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def await_output(self, pattern):
+        def found():
+            assert self.popen.poll() is None, self.output
+            return re.search(pattern, self.output)
+
+        return eventually(found)
+
+    def family(self):
+        parent = psutil.Process(self.popen.pid)
+        return [parent, *parent.children(recursive=True)]
+
+    def stop(self):
+        if self.popen.poll() is None:
+            self.popen.send_signal(signal.SIGINT)
+        return self.popen.wait(30)
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+class Installation:
+    """With DATABASE_URL set, it gets a database of its own on that server."""
+
+    def __init__(self, home, **settings):
+        self.home = Path(home)
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("EVALPLATFORM_")
+        }
+        self.environment.update(
+            {f"EVALPLATFORM_{name.upper()}": str(value) for name, value in settings.items()}
+        )
+        self.environment["EVALPLATFORM_HOME"] = str(home)
+        self._database = f"evalplatform_{uuid.uuid4().hex}" if os.environ.get("DATABASE_URL") else None
+        self._processes = []
+        self.url = self.token = None
+
+    def __enter__(self):
+        if self._database:
+            self._administer(f"CREATE DATABASE {self._database}")
+            address = urlsplit(os.environ["DATABASE_URL"])._replace(path=self._database)
+            self.environment["DATABASE_URL"] = address.geturl()
+        return self
+
+    def __exit__(self, *details):
+        for process in self._processes:
+            process.stop()
+        if self._database:
+            self._administer(f"DROP DATABASE {self._database} WITH (FORCE)")
+
+    def _administer(self, statement):
+        with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as connection:
+            connection.execute(statement)
+
+    def run(self, *arguments):
+        return subprocess.run(
+            [COMMAND, *map(str, arguments)],
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    def start(self, *arguments):
+        self._processes.append(Process(self, *arguments))
+        return self._processes[-1]
+
+    def serve(self, command="serve"):
+        """Start on a free port, or on the one that an earlier server had."""
+        process = self.start(command, "--port", str(urlsplit(self.url).port if self.url else 0))
+        self.url = process.await_output(r"ready at (\S+)/ ")[1]
+        return process
+
+    def new_token(self, user, role):
+        done = self.run("token", user, "--role", role)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def request(self, method, path, body=None, token=None):
+        request = urllib.request.Request(
+            self.url + (path if path.startswith("/") else f"/api/v1/{path}"),
+            data=None if body is None else json.dumps(body).encode(),
+            headers={"Authorization": f"Bearer {token or self.token}", "Content-Type": "application/json"},
+            method=method,
+        )
+        try:
+            with urllib.request.urlopen(request, timeout=60) as response:
+                return json.loads(response.read() or "null")
+        except urllib.error.HTTPError as error:
+            raise AssertionError(f"{method} {path}: {error.code} {error.read().decode()}") from None
+
+    def get(self, path):
+        return self.request("GET", path)
+
+    def post(self, path, body=None):
+        return self.request("POST", path, body)
+
+    def add_models(self, url, *codes, **provider):
+        name = f"mock-{uuid.uuid4().hex[:6]}"
+        self.post("providers/", {"name": name, "base_url": url, **provider})
+        for code in codes:
+            self.post(
+                "models/",
+                {"code": code, "provider": name, "model": code, "input_price": "2", "output_price": "10"},
+            )
+
+    def ended(self, path):
+        def state_if_ended():
+            state = self.get(path)
+            return state if state["status"] in ("done", "error", "cancelled") else None
+
+        return eventually(state_if_ended)
