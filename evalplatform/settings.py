@@ -82,11 +82,9 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 
 _sqlite: dict[str, Any] = {
-    "ENGINE": "django.db.backends.sqlite3",
+    "ENGINE": "evalplatform.core.sqlite",
     "NAME": DATA_DIR / "evalplatform.sqlite3",
-    # A transaction that starts as a reader cannot wait for the write lock, and fails instead.
     "OPTIONS": {
-        "transaction_mode": "IMMEDIATE",
         "timeout": 20,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
     },

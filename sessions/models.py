@@ -4,13 +4,15 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from evalplatform.core.text import excerpt
 from evalplatform.gateway.models import LanguageModel
-from evalplatform.jobs.models import Status, Work
+from evalplatform.jobs.models import OPEN, Status, Work
 from evalplatform.scoring.models import Rubric
-from evalplatform.usage.totals import Usage
+from evalplatform.usage.totals import Total, Usage, add_up
+from sessions.standing import Standing, standing_of
 
 MIN_MODELS, MAX_MODELS = 2, 8
 MAX_JUDGES = 5
@@ -82,6 +84,40 @@ class Session(Submission):
         system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
         return [*system, {"role": "user", "content": self.question}]
 
+    @cached_property
+    def answers(self) -> list["Item"]:
+        """Read under the stream's lock for every event, where `prefetch_related` would be too slow."""
+        items = {item.pk: item for item in self.items.defer("request", "raw_output", "earlier_tries")}
+        for item in items.values():
+            item.history = []
+        for score in Score.objects.filter(item__in=items).select_related("rubric", "user").defer("request"):
+            items[score.item_id].history.append(score)
+        return list(items.values())
+
+    @property
+    def scores(self) -> list["Score"]:
+        return [score for item in self.answers for score in item.history]
+
+    @property
+    def total(self) -> int:
+        return len(self.answers)
+
+    @property
+    def done(self) -> int:
+        return sum(item.status not in OPEN for item in self.answers)
+
+    @property
+    def judging(self) -> int:
+        return sum(score.status in OPEN for score in self.scores)
+
+    @cached_property
+    def spent(self) -> Total:
+        return add_up(usage for row in (*self.answers, *self.scores) for usage in row.ended_calls)
+
+    @property
+    def latest_picks(self) -> list["Pick"]:
+        return list({pick.user_id: pick for pick in self.picks.all()}.values())
+
 
 class ModelWork(Work):
     """Work that is one model call."""
@@ -129,6 +165,15 @@ class Item(ModelWork):
 
     def __str__(self) -> str:
         return self.model_code
+
+    @cached_property
+    def history(self) -> list["Score"]:
+        """Its scores, oldest first."""
+        return list(self.scores.select_related("rubric", "user"))
+
+    @cached_property
+    def standing(self) -> Standing:
+        return standing_of(self.history, self.session.rubric_id)
 
 
 class Score(ModelWork):

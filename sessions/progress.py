@@ -14,9 +14,13 @@ from django.db.models import Count
 from evalplatform.jobs.events import LockedStream, locked_stream, read_with_seq
 from evalplatform.jobs.models import OPEN, Status
 from sessions.models import DRAFT, Batch, Session
-from sessions.selectors import whole_sessions
 from sessions.serializers.batches import BatchSerializer
-from sessions.serializers.sessions import ItemSerializer, SessionProgressSerializer, SessionSerializer
+from sessions.serializers.sessions import (
+    ItemSerializer,
+    SessionChoicesSerializer,
+    SessionProgressSerializer,
+    SessionSerializer,
+)
 
 # Building a serializer's fields costs more than using them, and these hold no state.
 _session, _progress, _item = SessionSerializer(), SessionProgressSerializer(), ItemSerializer()
@@ -31,7 +35,7 @@ def locked_batch(batch_id: int) -> AbstractContextManager[LockedStream]:
 
 
 def session_state(session_id: int) -> dict[str, Any]:
-    return _session.to_representation(whole_sessions().get(pk=session_id))
+    return _session.to_representation(Session.objects.select_related("user", "rubric").get(pk=session_id))
 
 
 def session_snapshot(session_id: int) -> dict[str, Any]:
@@ -40,9 +44,7 @@ def session_snapshot(session_id: int) -> dict[str, Any]:
 
 def batch_state(batch_id: int) -> dict[str, Any]:
     batch = Batch.objects.select_related("user", "rubric").defer("questions").get(pk=batch_id)
-    vars(batch).update(
-        _batch_counts(_session_statuses(batch_id)), judge_codes=[j.code for j in batch.judges.all()]
-    )
+    vars(batch).update(_batch_counts(_session_statuses(batch_id)))
     return dict(BatchSerializer(batch).data)
 
 
@@ -54,13 +56,15 @@ def report(
     stream: LockedStream, session_id: int, event: str, *, items: Collection[int] = (), cancel: bool = False
 ) -> None:
     """Bring the session's status up to date with its rows, and say what changed."""
-    session = whole_sessions().get(pk=session_id)
+    session = Session.objects.only("status", "batch", "rubric").get(pk=session_id)
     before = session.status
     session.status = Status.CANCELLED if cancel else _status_of(session)
     if session.status != before:
         session.save(update_fields=["status"])
     fields = _progress.to_representation(session)
-    changed = [_item.to_representation(item) for item in session.items.all() if item.pk in items]
+    if event in ("pick", "rescore"):
+        fields.update(SessionChoicesSerializer(session).data)
+    changed = [_item.to_representation(item) for item in session.answers if item.pk in items]
     has_just_ended = before in OPEN and session.status not in OPEN
     stream.emit(event, **fields, items=changed)
     if has_just_ended:
@@ -80,8 +84,8 @@ def report_start(stream: LockedStream, session: Session, item: dict[str, Any]) -
 
 
 def _status_of(session: Session) -> str:
-    items = [item.status for item in session.items.all()]
-    scores = [score.status for item in session.items.all() for score in item.scores.all()]
+    items = [item.status for item in session.answers]
+    scores = [score.status for score in session.scores]
     if session.status not in OPEN and not any(status in OPEN for status in (*items, *scores)):
         return session.status
     return _overall(Counter(items), also_open=Counter(status for status in scores if status in OPEN))

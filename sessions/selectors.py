@@ -1,33 +1,17 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
-from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest
 
 from evalplatform.core.models import User
 from evalplatform.core.roles import Ability, can
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.scoring.selectors import latest_rubrics
-from sessions.models import Batch, Item, Pick, Score, Session
+from sessions.models import Batch, Session
 
 
 def may_read(model: type[Session] | type[Batch]) -> Callable[[User, int], bool]:
     return lambda user, pk: can(user, Ability.STAFF) and model.objects.filter(pk=pk).exists()
-
-
-def whole_sessions() -> QuerySet[Session]:
-    """Sessions with all that their page shows, in a fixed number of queries."""
-    scores = Score.objects.select_related("rubric", "user").defer("request")
-    return Session.objects.select_related("user", "rubric").prefetch_related(
-        "judges",
-        Prefetch("items", Item.objects.defer("request", "raw_output", "earlier_tries")),
-        Prefetch("items__scores", scores),
-        Prefetch("picks", Pick.objects.select_related("user")),
-    )
-
-
-def latest_picks(picks: Iterable[Pick]) -> list[Pick]:
-    return list({pick.user_id: pick for pick in picks}.values())
 
 
 def recent_sessions(request: HttpRequest) -> dict[str, Any]:

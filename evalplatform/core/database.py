@@ -1,6 +1,7 @@
 """Readying the database and its connections for one kind of process."""
 
 import fcntl
+import sys
 
 from django.conf import settings
 from django.core.management import CommandError, call_command
@@ -37,6 +38,9 @@ def keep_connections() -> None:
     """For a process with a few lasting threads, where reconnecting would cost more than the queries."""
     connection.close()
     connection.settings_dict["CONN_MAX_AGE"] = None
+    # After each statement the database thread waits this long for a busy event loop to yield the
+    # interpreter. At Python's default of 5 ms it would hold the write lock many times longer.
+    sys.setswitchinterval(0.0002)
 
 
 def pool_connections() -> None:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 class Section(models.TextChoices):
     HOME = "home", ""
     TOOLS = "tools", _("Tools")
-    SETUP = "setup", _("Models and spending")
+    SETUP = "setup", _("Set-up")
+    SPENDING = "spending", _("Spending")
     ACCESS = "access", _("Access")
 
 

@@ -18,7 +18,7 @@ WRONG_KEY = re.compile(
 )
 SPENT_QUOTA = re.compile(
     r"insufficient[ _](quota|balance|credit)|arrearage|credit balance|billing_hard_limit|"
-    r"exceeded_current_quota|free ?tier ?only|per ?day(?![a-z])|PerDay|余额不足",
+    r"exceeded_current_quota|free ?tier ?only|(?-i:PerDay)|余额不足",
     re.I,
 )
 # DashScope words its per-minute throttle exactly as OpenAI words a spent quota, but for these marks.

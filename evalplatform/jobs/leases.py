@@ -47,8 +47,8 @@ def _update(rows: QuerySet[Any], **values: Any) -> int:
 
 
 def held(row: W) -> QuerySet[W]:
-    """The row, unless it has been cancelled or claimed by another runner since."""
-    return type(row)._default_manager.filter(pk=row.pk, lease=row.lease)
+    """The row, unless it has been settled, cancelled or claimed by another runner since."""
+    return type(row)._default_manager.filter(pk=row.pk, lease=row.lease, lease__isnull=False)
 
 
 def _all_held(rows: Sequence[Work]) -> QuerySet[Any]:

@@ -37,9 +37,6 @@ class Work(models.Model):
             )
         ]
 
-    def settle(self, status: Status) -> None:
-        self.status, self.due_at, self.lease = status, None, None
-
     def reopen(self, lane: str, resource: int) -> None:
         self.status, self.due_at, self.lease, self.claims = Status.PENDING, timezone.now(), None, 0
         self.lane, self.resource = lane, resource

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.apps import apps as installed_apps
 from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
@@ -20,7 +21,7 @@ DEFAULT_CRITERIA = [
 ]
 
 
-def add_default_rubric(apps: Any, using: str, **kwargs: Any) -> None:
+def add_default_rubric(using: str, apps: Any = installed_apps, **kwargs: Any) -> None:
     try:
         rubrics = apps.get_model("scoring", "Rubric").objects.using(using)
     except LookupError:

@@ -9,4 +9,4 @@ class UsageConfig(AppConfig):
     def ready(self) -> None:
         from evalplatform.core.navigation import Link, Section, add_links
 
-        add_links(Section.SETUP, Link(_("Ledger"), "receipt_long", "admin:usage_ledgerentry_changelist"))
+        add_links(Section.SPENDING, Link(_("Ledger"), "receipt_long", "admin:usage_ledgerentry_changelist"))

@@ -69,7 +69,7 @@ class LedgerEntry(Attribution):
 
     class Meta:
         verbose_name = _("ledger row")
-        verbose_name_plural = _("ledger")
+        verbose_name_plural = _("ledger rows")
         ordering = ["-id"]
         indexes = [models.Index(fields=["model", "id"], name="ledger_by_model")]
 

@@ -127,7 +127,7 @@ def request_scores(
             for judge in judges
             if item.status == Status.DONE and (item.pk, judge.pk) not in at_work
         )
-        report(stream, session_id, "score", items=[item.pk for item in items])
+        report(stream, session_id, "rescore", items=[item.pk for item in items])
     return True
 
 

@@ -6,8 +6,6 @@ from typing import Any
 from evalplatform.core.tables.writing import Table
 from sessions.batches.summary import summarise
 from sessions.models import Batch
-from sessions.selectors import whole_sessions
-from sessions.standing import standing_of
 
 FIGURES = [
     "model",
@@ -46,9 +44,9 @@ def summary_table(batch: Batch) -> Table:
 
 def answers_table(batch: Batch) -> Table:
     def rows() -> Iterator[list[Any]]:
-        for session in whole_sessions().filter(batch=batch).order_by("pk").iterator(chunk_size=100):
-            for item in session.items.all():
-                standing = standing_of(item.scores.all(), session.rubric_id)
+        for session in batch.sessions.order_by("pk"):
+            for item in session.answers:
+                standing = item.standing
                 yield [
                     *(session.label, session.category, session.question, session.reference),
                     *(item.model_code, item.status, item.output, item.error, standing.value, standing.source),

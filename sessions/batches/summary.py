@@ -12,34 +12,25 @@ from evalplatform.scoring.statistics import mean_interval, percentile
 from evalplatform.scoring.verdicts import HIGHEST, LOWEST
 from evalplatform.usage.totals import add_up
 from sessions.models import Batch, Item, Score
-from sessions.selectors import latest_picks
-from sessions.standing import Standing, standing_of
-
-Answer = tuple[Item, Standing]
 
 
 def summarise(batch: Batch) -> dict[str, Any]:
     scores = Score.objects.only("item", "judge", "rubric", "status", "value", "marks", "charges")
     items = Item.objects.only("session", "status", "duration_ms", "charges").prefetch_related(
-        Prefetch("scores", scores)
+        Prefetch("scores", scores, to_attr="history")
     )
-    sessions = list(batch.sessions.order_by("pk").prefetch_related(Prefetch("items", items), "picks"))
+    sessions = list(
+        batch.sessions.order_by("pk").prefetch_related(Prefetch("items", items, to_attr="answers"), "picks")
+    )
     # A row for each question and a column for each model, in the batch's order.
-    grid = [
-        [(item, standing_of(item.scores.all(), row.rubric_id)) for item in row.items.all()]
-        for row in sessions
-    ]
+    grid = [session.answers for session in sessions]
     columns = {code: [row[position] for row in grid] for position, code in enumerate(batch.model_codes)}
-    picked = Counter(pick.item_id for session in sessions for pick in latest_picks(session.picks.all()))
+    picked = Counter(pick.item_id for session in sessions for pick in session.latest_picks)
     models = [_model_summary(code, columns, picked) for code in columns]
     return {
         "models": sorted(models, key=lambda model: -(model["mean_score"] or 0)),
         "judging": add_up(
-            usage
-            for row in grid
-            for item, _ in row
-            for score in item.scores.all()
-            for usage in score.ended_calls
+            usage for row in grid for item in row for score in item.history for usage in score.ended_calls
         ),
         "questions": [
             {
@@ -48,8 +39,12 @@ def summarise(batch: Batch) -> dict[str, Any]:
                 "question": str(session),
                 "status": session.status,
                 "cells": [
-                    {"status": item.status, "score": standing.value, "disputed": bool(standing.disputed)}
-                    for item, standing in row
+                    {
+                        "status": item.status,
+                        "score": item.standing.value,
+                        "disputed": bool(item.standing.disputed),
+                    }
+                    for item in row
                 ],
             }
             for session, row in zip(sessions, grid, strict=True)
@@ -57,44 +52,43 @@ def summarise(batch: Batch) -> dict[str, Any]:
     }
 
 
-def _model_summary(
-    code: str, columns: dict[str, list[Answer]], picked: Counter[int | None]
-) -> dict[str, Any]:
+def _model_summary(code: str, columns: dict[str, list[Item]], picked: Counter[int | None]) -> dict[str, Any]:
     answers = columns[code]
-    statuses = Counter(item.status for item, _ in answers)
-    values = [standing.value for _, standing in answers if standing.value is not None]
+    statuses = Counter(item.status for item in answers)
+    values = [item.standing.value for item in answers if item.standing.value is not None]
     interval = mean_interval(values)
-    latencies = [item.duration_ms or 0 for item, _ in answers if item.status == Status.DONE]
+    latencies = [item.duration_ms or 0 for item in answers if item.status == Status.DONE]
     return {
         "model": code,
         "answered": statuses[Status.DONE],
         "errors": statuses[Status.ERROR],
         "cancelled": statuses[Status.CANCELLED],
         "scored": len(values),
-        "unscored": sum(_is_unscored(*answer) for answer in answers),
-        "corrected": sum(standing.source == "person" for _, standing in answers),
+        "unscored": sum(map(_is_unscored, answers)),
+        "corrected": sum(item.standing.source == "person" for item in answers),
         "mean_score": round(fmean(values), 2) if values else None,
         "low": round(max(interval[0], LOWEST), 2) if interval else None,
         "high": round(min(interval[1], HIGHEST), 2) if interval else None,
         "versus": [
             {"opponent": other, **_record(answers, columns[other])} for other in columns if other != code
         ],
-        "picked": sum(picked[item.pk] for item, _ in answers),
-        "spent": add_up(usage for item, _ in answers for usage in item.ended_calls),
+        "picked": sum(picked[item.pk] for item in answers),
+        "spent": add_up(usage for item in answers for usage in item.ended_calls),
         "median_latency_ms": percentile(latencies, 0.5),
         "p95_latency_ms": percentile(latencies, 0.95),
     }
 
 
-def _is_unscored(item: Item, standing: Standing) -> bool:
-    is_being_judged = any(score.status in OPEN for score in item.scores.all())
-    return item.status == Status.DONE and standing.value is None and not is_being_judged
+def _is_unscored(item: Item) -> bool:
+    is_being_judged = any(score.status in OPEN for score in item.history)
+    return item.status == Status.DONE and item.standing.value is None and not is_being_judged
 
 
-def _record(ours: Sequence[Answer], theirs: Sequence[Answer]) -> dict[str, int]:
+def _record(ours: Sequence[Item], theirs: Sequence[Item]) -> dict[str, int]:
     """Only questions on which both have a score count: an error is not a loss."""
     record = {"wins": 0, "losses": 0, "ties": 0}
-    for (_, mine), (_, other) in zip(ours, theirs, strict=True):
+    for our_item, their_item in zip(ours, theirs, strict=True):
+        mine, other = our_item.standing, their_item.standing
         if mine.value is not None and other.value is not None:
             record[
                 "wins" if mine.value > other.value else "losses" if mine.value < other.value else "ties"

@@ -41,7 +41,7 @@ class BatchRowSerializer(serializers.Serializer):
 class BatchSerializer(BatchRowSerializer):
     done = serializers.IntegerField()
     running = serializers.IntegerField()
-    judges = serializers.ListField(source="judge_codes", child=serializers.CharField())
+    judges: serializers.Field = serializers.StringRelatedField(many=True)
     rubric = serializers.CharField(source="rubric.name")
     rubric_version = serializers.IntegerField(source="rubric.version")
     notes = serializers.ListField(child=serializers.CharField())

@@ -1,16 +1,11 @@
-from typing import Any
-
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from evalplatform.core.api.fields import TextOrNull
-from evalplatform.jobs.models import OPEN, Status
+from evalplatform.jobs.models import Status
 from evalplatform.scoring.serializers import MarkSerializer
 from evalplatform.usage.serializers import UsageSerializer
-from evalplatform.usage.totals import add_up
-from sessions.models import Pick, Session
-from sessions.selectors import latest_picks
-from sessions.standing import standing_of
+from sessions.models import Pick
 
 SCORE_STATES = ["pending", "running", "paused", "scored", "unscored", "error", "cancelled"]
 
@@ -54,11 +49,7 @@ class ItemSerializer(serializers.Serializer):
         child=serializers.CharField(),
         help_text=_("Criteria on which judges disagree."),
     )
-    scores = ScoreSerializer(many=True)
-
-    def to_representation(self, item: Any) -> dict[str, Any]:
-        item.standing = standing_of(item.scores.all(), item.session.rubric_id)
-        return super().to_representation(item)
+    scores = ScoreSerializer(source="history", many=True)
 
 
 class EarlierTrySerializer(serializers.Serializer):
@@ -90,7 +81,7 @@ class SessionRowSerializer(serializers.Serializer):
 
 
 class SessionProgressSerializer(serializers.Serializer):
-    """The fields of a session that change. Events carry these."""
+    """The fields of a session that change as its work is done."""
 
     status = serializers.ChoiceField(Status.choices)
     done = serializers.IntegerField()
@@ -98,30 +89,22 @@ class SessionProgressSerializer(serializers.Serializer):
     judging = serializers.IntegerField(help_text=_("Scores still to come."))
     usage = UsageSerializer(source="spent.usage", help_text=_("Answers, retries and judging together."))
     unknown_cost_calls = serializers.IntegerField(source="spent.unknown_cost_calls")
-    judges = serializers.ListField(source="judge_codes", child=serializers.CharField())
+
+
+class SessionChoicesSerializer(serializers.Serializer):
+    """The fields of a session that people change."""
+
+    judges: serializers.Field = serializers.StringRelatedField(many=True)
     rubric = serializers.CharField(source="rubric.name")
     rubric_version = serializers.IntegerField(source="rubric.version")
     picks = PickSerializer(source="latest_picks", many=True)
 
-    def to_representation(self, session: Session) -> dict[str, Any]:
-        items = list(session.items.all())
-        scores = [score for item in items for score in item.scores.all()]
-        vars(session).update(
-            done=sum(item.status not in OPEN for item in items),
-            total=len(items),
-            judging=sum(score.status in OPEN for score in scores),
-            spent=add_up(usage for row in (*items, *scores) for usage in row.ended_calls),
-            judge_codes=[judge.code for judge in session.judges.all()],
-            latest_picks=latest_picks(session.picks.all()),
-        )
-        return super().to_representation(session)
 
-
-class SessionSerializer(SessionRowSerializer, SessionProgressSerializer):
+class SessionSerializer(SessionRowSerializer, SessionProgressSerializer, SessionChoicesSerializer):
     system_prompt = serializers.CharField()
     reference = serializers.CharField()
     parameters = serializers.JSONField()
-    items = ItemSerializer(many=True)
+    items = ItemSerializer(source="answers", many=True)
     seq = serializers.IntegerField(default=0, help_text=_("The last event that this state includes."))
 
 

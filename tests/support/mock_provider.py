@@ -90,13 +90,14 @@ class Received:
 
 class MockProvider:
     def __init__(self, default=None):
-        self.default = default or Says()
+        self.reset(default or Says())
         self.listing = Responds(200, {"data": [{"id": "gpt-mock"}, {"id": "claude-mock"}]})
-        self.received = []
-        self.in_flight = self.peak = 0
-        self._scripts = {}
+        self.in_flight = 0
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+
+    def reset(self, default):
+        self.default, self.received, self.peak, self._scripts = default, [], 0, {}
 
     def script(self, model, *replies):
         """The replies are used in order, and the last one repeats."""

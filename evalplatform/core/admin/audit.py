@@ -1,4 +1,4 @@
-import json
+from typing import Any
 
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
@@ -18,4 +18,10 @@ class AuditEntryAdmin(RoleAdmin):
 
     @admin.display(description=_("detail"))
     def summary(self, entry: AuditEntry) -> str:
-        return excerpt(json.dumps(entry.detail, ensure_ascii=False)) if entry.detail else ""
+        return excerpt("; ".join(f"{name}: {_in_words(value)}" for name, value in entry.detail.items()), 100)
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict) and "to" in value:
+        return str(value["to"]) if value["from"] is None else f"{value['from']} → {value['to']}"
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

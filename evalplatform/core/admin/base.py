@@ -19,7 +19,6 @@ class RoleAdmin(ModelAdmin):
     change_ability: Ability | None = None
     delete_ability: Ability | None = None
     list_per_page = 50
-    show_full_result_count = False
 
     def _allows(self, request: HttpRequest, ability: Ability | None) -> bool:
         return ability is not None and can(request.user, ability)

@@ -52,8 +52,11 @@ function textarea(name: keyof Texts, rows: number) {
 }
 
 function fileFields() {
+  // The theme attaches a handler to every file input, which fails on any but its own.
+  const keepFromTheme = (event: Event) => event.stopImmediatePropagation();
   const input = (name: string) =>
-    html`<input type="file" name=${name} accept=".csv,.tsv,.txt,.xlsx,.jsonl,.json" ?required=${name === "file"} />`;
+    html`<input type="file" name=${name} accept=".csv,.tsv,.txt,.xlsx,.jsonl,.json" ?required=${name === "file"}
+      @change=${keepFromTheme} />`;
   return html`${field(
     gettext("Questions"),
     input("file"),

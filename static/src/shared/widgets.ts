@@ -8,6 +8,7 @@ import { safeHtml } from "./markdown";
 
 const FOLD_LENGTH = 600;
 const MAX_STREAMED_MARKDOWN = 30_000;
+const MAX_MARKDOWN = 150_000;
 
 export function badge(status: string, word = statusWord(status)) {
   return html`<span class="ep-badge" data-tone=${status}>${word}</span>`;
@@ -19,8 +20,10 @@ export function facts(entries: [label: string, value: unknown][]) {
   </dl>`;
 }
 
+/** Drawn in blocks: a browser's time to lay out one paragraph grows with the square of its length. */
 export function plainText(text: string) {
-  return html`<div class="ep-text" dir="auto">${text}</div>`;
+  const blocks = text.match(/[^]{1,5000}(?:\n|$)|[^]{1,5000}/gu) ?? [];
+  return html`<div class="ep-text" dir="auto">${blocks.map((block) => html`<div>${block}</div>`)}</div>`;
 }
 
 export function foldedText(text: string) {
@@ -35,6 +38,7 @@ export function foldedText(text: string) {
 
 /** A very long text is not parsed again for each new piece; it is rendered when it ends. */
 export function markdown(text: string, isStreaming = false) {
+  if (text.length > MAX_MARKDOWN) return foldedText(text);
   if (isStreaming && text.length > MAX_STREAMED_MARKDOWN) return plainText(text);
   return html`<div class="ep-prose" dir="auto">${guard([text], () => unsafeHTML(safeHtml(text)))}</div>`;
 }

@@ -1,0 +1,32 @@
+"""The mock provider in its own process. A model named `NAME-4000ms` streams 100 chunks over that time."""
+
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tests.support.mock_provider import MockProvider, Says
+
+
+async def timed_answer(request: Any, body: dict[str, Any]) -> Any:
+    seconds = int(re.findall(r"(\d+)ms", body["model"])[0]) / 1000
+    # The last words say when the answer was due to end, so that a reader can tell how late it sees them.
+    pieces = [*["word "] * 99, f"due:{time.time() + seconds}"]
+    return await Says(pieces, seconds=seconds)(request, body)
+
+
+@contextmanager
+def provider_process() -> Iterator[str]:
+    command = [sys.executable, "-m", "benchmarks.provider"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        yield process.stdout.readline().strip()
+
+
+if __name__ == "__main__":
+    with MockProvider(timed_answer) as mock:
+        print(mock.url, flush=True)
+        sys.stdin.read()

@@ -1,0 +1,76 @@
+import pytest
+from hypothesis import settings as hypothesis_settings
+from rest_framework.test import APIClient
+
+from evalplatform.core.models import User
+from evalplatform.core.tokens import issue_token
+from evalplatform.gateway import calls
+from evalplatform.gateway.models import LanguageModel, Provider
+from tests.support.mock_provider import MockProvider
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
+hypothesis_settings.load_profile("seeded")
+
+KEY = "sk-test-0123456789abcdef"
+
+
+@pytest.fixture
+def user_with(transactional_db):
+    """Real transactions throughout: the runner works on other threads, which see only what is committed."""
+
+    def find(role, name=None):
+        existing = User.objects.filter(username=name or role).first()
+        return existing or User.objects.create_user(name or role, "correct horse 42", role=role)
+
+    return find
+
+
+@pytest.fixture
+def admin(user_with):
+    return user_with("admin")
+
+
+@pytest.fixture
+def api_as(user_with):
+    def client(role, name=None):
+        secret = issue_token(actor=None, user=user_with(role, name))[1]
+        return APIClient(headers={"Authorization": f"Bearer {secret}"})
+
+    return client
+
+
+@pytest.fixture
+def api(api_as):
+    return api_as("admin")
+
+
+@pytest.fixture
+def pages(client, admin):
+    client.force_login(admin, backend="evalplatform.core.login.PasswordBackend")
+    return client
+
+
+@pytest.fixture
+def mock(monkeypatch):
+    monkeypatch.setattr(calls, "FIRST_BACKOFF_SECONDS", 0.01)
+    with MockProvider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def provider(mock, transactional_db):
+    provider = Provider(name="mock", base_url=mock.url)
+    provider.set_key(KEY)
+    provider.full_clean()
+    provider.save()
+    return provider
+
+
+@pytest.fixture
+def models(provider):
+    """Priced at 2 in and 10 out, so the mock's usual 100 and 20 tokens cost 0.0004."""
+    for code in ("gpt-a", "claude-b", "qwen-c", "gemini-judge", "deepseek-judge"):
+        LanguageModel.objects.create(code=code, model=code, provider=provider, input_price=2, output_price=10)
+    return LanguageModel.objects.select_related("provider").in_bulk(field_name="code")

@@ -1,0 +1,116 @@
+import re
+from io import StringIO
+
+import pytest
+from django.core.management import CommandError, call_command
+from rest_framework.test import APIClient
+
+from evalplatform.core.models import ApiToken, AuditEntry, User
+from evalplatform.core.users import new_setup_secret
+
+PASSWORD = "correct horse 42"
+NEW_USER = {"username": "first", "password1": PASSWORD, "password2": PASSWORD}
+
+
+def log_in(client, username, password=PASSWORD):
+    return client.post("/admin/login/?next=/", {"username": username, "password": password}, follow=True)
+
+
+def status_with(secret):
+    return APIClient().get("/api/v1/models/", headers={"Authorization": f"Bearer {secret}"}).status_code
+
+
+def test_the_setup_link_creates_one_admin_and_then_is_dead(client, transactional_db):
+    link, spare = f"/setup/{new_setup_secret()}/", f"/setup/{new_setup_secret()}/"
+    assert "There is no admin yet" in client.get("/", follow=True).text
+    assert client.post("/setup/guess/", NEW_USER).status_code == 404
+    assert (
+        "too common" in client.post(link, {**NEW_USER, "password1": "password", "password2": "password"}).text
+    )
+    assert "Add a provider" in client.post(link, NEW_USER, follow=True).text
+    assert [client.post(url, {**NEW_USER, "username": "second"}).status_code for url in (link, spare)] == [
+        404,
+        404,
+    ]
+    assert list(User.objects.values_list("username", "role")) == [("first", "admin")]
+    assert new_setup_secret() is None
+
+
+def test_five_wrong_passwords_lock_that_login_but_not_another(client, user_with):
+    user_with("engineer"), user_with("operator")
+    assert [log_in(client, "engineer", "wrong").status_code for _ in range(5)] == [200, 200, 200, 200, 429]
+    locked = log_in(client, "engineer")
+    assert (locked.status_code, locked["Retry-After"]) == (429, "900")
+    assert log_in(client, "operator").redirect_chain[-1][0] == "/admin/"
+    assert AuditEntry.objects.filter(action="login.fail", target="engineer").count() >= 5
+
+
+def test_a_reviewer_logs_in_but_not_to_the_admin_and_a_service_cannot_log_in(client, user_with):
+    user_with("reviewer"), user_with("service")
+    assert "Please enter a correct" in log_in(client, "service").text
+    assert "Nothing to review" in log_in(client, "reviewer").text
+    assert "Nothing to review" in client.get("/admin/usage/ledgerentry/", follow=True).text
+    assert "login" in client.post("/logout/", follow=True).redirect_chain[-1][0]
+
+
+def test_a_token_is_shown_once_stored_hashed_and_revocable(pages, admin):
+    page = pages.post("/admin/core/apitoken/add/", {"name": "ci", "user": admin.pk}).text
+    secret = re.search(r'id="secret">(\S+)<', page)[1]
+    token = ApiToken.objects.get()
+    assert secret not in str(vars(token)) + pages.get("/admin/core/apitoken/").text
+    assert status_with(secret) == 200
+    pages.post("/admin/core/apitoken/", {"action": "revoke", "_selected_action": token.pk})
+    assert status_with(secret) == 401
+    assert list(AuditEntry.objects.values_list("action", flat=True)[:2]) == ["token.revoke", "token.issue"]
+
+
+def test_only_an_admin_handles_other_peoples_tokens(api, api_as):
+    engineer = api_as("engineer")
+    assert engineer.post("/api/v1/tokens/", {"user": "admin"}).status_code == 403
+    assert {row["user"] for row in engineer.get("/api/v1/tokens/").json()["results"]} == {"engineer"}
+    made = api.post("/api/v1/tokens/", {"name": "mine"}).json()
+    assert engineer.delete(f"/api/v1/tokens/{made['id']}/").status_code == 404
+    assert api.delete(f"/api/v1/tokens/{made['id']}/").status_code == 204
+    assert status_with(made["token"]) == 401
+
+
+def test_deactivating_a_user_stops_their_tokens_and_is_audited(api, api_as, user_with):
+    engineer = api_as("engineer")
+    assert api.patch(f"/api/v1/users/{user_with('engineer').pk}/", {"is_active": False}).status_code == 200
+    assert engineer.get("/api/v1/models/").status_code == 401
+    entry = api.get("/api/v1/audit/?action=user.change").json()["results"][0]
+    assert (entry["actor"], entry["detail"]) == ("admin", {"is_active": {"from": True, "to": False}})
+
+
+def test_the_only_admin_cannot_be_demoted_by_any_door(api, pages, admin):
+    assert "only admin" in api.patch(f"/api/v1/users/{admin.pk}/", {"role": "operator"}).json()["detail"]
+    form = {"username": "admin", "role": "admin"}
+    assert "only admin" in pages.post(f"/admin/core/user/{admin.pk}/change/", form).text
+    assert User.objects.admins().count() == 1
+
+
+def test_users_are_added_with_or_without_a_password(api, pages):
+    pages.post("/admin/core/user/add/", {"username": "app", "role": "service"})
+    pages.post("/admin/core/user/add/", {**NEW_USER, "role": "operator"})
+    made = api.post("/api/v1/users/", {"username": "工程师", "password": PASSWORD})
+    assert "password" not in made.json()
+    assert not User.objects.get(username="app").has_usable_password()
+    assert all(User.objects.get(username=name).check_password(PASSWORD) for name in ("first", "工程师"))
+    assert PASSWORD not in str(list(AuditEntry.objects.values()))
+
+
+def test_the_token_command_prints_only_a_token(transactional_db):
+    def token(*arguments):
+        call_command("token", *arguments, stdout=(printed := StringIO()))
+        return printed.getvalue()
+
+    assert re.fullmatch(r"ep_[\w-]{43}\n", printed := token("one"))
+    assert status_with(printed.strip()) == 200
+    token("two"), token("app", "--role", "service")
+    assert dict(User.objects.values_list("username", "role")) == {
+        "one": "admin",
+        "two": "engineer",
+        "app": "service",
+    }
+    with pytest.raises(CommandError, match="already has the role service"):
+        token("app", "--role", "admin")

@@ -1,0 +1,59 @@
+import pytest
+from rest_framework.test import APIClient
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "words"),
+    [
+        ("{", 400, "JSON parse error"),
+        ("[]", 400, "must be a JSON object"),
+        ('{"a":' * 5000 + "1" + "}" * 5000, 400, "nested too deeply"),
+        ('{"nmae": "x"}', 400, "Did you mean “name”?"),
+        ('{"\\ud800": 1}', 400, "is not a field"),
+        ('{"name": "\\ud800"}', 400, "Surrogate characters"),
+        ('{"name": "%s"}' % ("x" * 3_000_000), 413, "larger than 2.5"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_body_gets_a_code_and_its_cause(api, body, status, words):
+    response = api.post("/api/v1/tokens/", body, content_type="application/json")
+    assert response.status_code == status
+    assert response.json()["code"]
+    assert words in response.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("nowhere/", 404),
+        ("users", 404),
+        ("users/999/", 404),
+        ("users/?page=9", 404),
+        ("usage/?user=%00", 400),
+        ("usage/?since=soon", 400),
+    ],
+)
+def test_a_bad_address_gets_the_same_form(api, path, status):
+    response = api.get(f"/api/v1/{path}")
+    assert response.status_code == status
+    assert {"code", "detail"} <= set(response.json())
+
+
+def test_no_token_is_a_401(transactional_db):
+    response = APIClient().get("/api/v1/models/")
+    assert (response.status_code, response["WWW-Authenticate"]) == (401, "Bearer")
+
+
+def test_a_cookie_alone_cannot_write(admin):
+    browser = APIClient(enforce_csrf_checks=True)
+    browser.force_login(admin, backend="evalplatform.core.login.PasswordBackend")
+    assert browser.get("/api/v1/tokens/").status_code == 200
+    assert "CSRF" in browser.post("/api/v1/tokens/", {}).json()["detail"]
+
+
+def test_the_api_reference_loads_nothing_from_elsewhere(client, transactional_db):
+    page = client.get("/api/v1/docs/").text
+    assert "/static/drf_spectacular_sidecar/" in page
+    assert 'src="http' not in page
+    assert 'href="http' not in page
+    assert b"/api/v1/sessions/{id}/:" in client.get("/api/v1/schema/").content

@@ -1,0 +1,206 @@
+import asyncio
+import logging
+import socket
+from decimal import Decimal
+
+import pytest
+
+from conftest import KEY
+from evalplatform.gateway import calls, replies
+from evalplatform.gateway.calls import Call, call_model
+from evalplatform.gateway.models import Slot
+from evalplatform.usage.models import LedgerEntry
+from evalplatform.usage.totals import Usage
+from tests.support.mock_provider import USAGE, Responds, Says, hangs
+
+
+@pytest.fixture
+def ask(models, admin, mock):
+    def ask(*script, **options):
+        mock.script("gpt-a", *script or [Says()])
+        return asyncio.run(
+            call_model(
+                Call(models["gpt-a"], [{"role": "user", "content": "Hi"}], admin.pk, "test", **options)
+            )
+        )
+
+    return ask
+
+
+@pytest.fixture
+def endpoint(models):
+    return models["gpt-a"].provider
+
+
+def error(message, **fields):
+    return {"error": {"message": message, **fields}}
+
+
+def test_a_call_writes_one_ledger_row_and_frees_its_slot(ask, admin):
+    result = ask()
+    entry = LedgerEntry.objects.get()
+    assert (result.answer, result.served_model, result.error) == ("Hello there.", "gpt-a-0613", "")
+    assert (entry.user, entry.source, entry.model, entry.outcome) == (admin, "test", "gpt-a", "ok")
+    assert entry.usage == result.usage == Usage(100, 0, 0, 20, 0, Decimal("0.0004"))
+    assert 0 <= entry.first_token_ms <= entry.latency_ms
+    assert not Slot.objects.exists()
+
+
+@pytest.mark.parametrize("usage", [None, dict.fromkeys(USAGE, 0)])
+def test_no_usage_is_unknown_not_free(ask, usage):
+    assert ask(Says(usage=usage)).usage == LedgerEntry.objects.get().usage == Usage()
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [{"reasoning_content": "Let me "}, {"reasoning_content": "see."}, "Four."],
+        [{"reasoning": "Let me see."}, "Four."],
+        ["<thi", "nk>\nLet me see.\n</th", "ink>\n\nFour."],
+        [{"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "Let me see."}]}]}, "Four."],
+    ],
+)
+def test_reasoning_is_kept_apart_from_the_answer(ask, pieces):
+    result = ask(Says(pieces))
+    assert (result.reasoning, result.answer) == ("Let me see.", "Four.")
+    assert result.raw == "".join(piece for piece in pieces if isinstance(piece, str))
+
+
+def test_awkward_characters_are_storable(ask):
+    assert ask(Says(["a\x00b", "\ud83d", "\ude00", "\u2028", "\ud800"])).answer == "a␀b😀\u2028\ufffd"
+
+
+def test_an_unstreamed_reply_and_a_stream_with_no_finish_reason_are_taken(ask):
+    whole = Responds(
+        200, {"choices": [{"message": {"content": "Whole."}, "finish_reason": "stop"}], "usage": USAGE}
+    )
+    assert (ask(whole).answer, ask(whole).usage.output_tokens) == ("Whole.", 20)
+    assert ask(Says(ending="done")).error == ""
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "words"),
+    [
+        (Responds(401, error(f"Incorrect API key: {KEY[:12]}***")), "wrong_key", "refused the API key"),
+        (
+            Responds(400, [error("API key not valid. Please pass a valid API key.")]),
+            "wrong_key",
+            "refused the API key",
+        ),
+        (
+            Responds(429, error("You exceeded your current quota", code="insufficient_quota")),
+            "quota_spent",
+            "quota",
+        ),
+        (Responds(402, error("Insufficient Balance")), "quota_spent", "balance is spent"),
+        (Responds(400, error("Access denied", code="Arrearage")), "quota_spent", "balance is spent"),
+        (Responds(429, error("余额不足或无可用资源包")), "quota_spent", "余额不足"),
+        (Responds(404, error("no model gpt-a")), "not_found", "no model gpt-a"),
+        (Responds(400, error(f"Too long for {KEY}")), "refused", "Too long for [key]"),
+        (Responds(307, headers={"Location": "/v1/models"}), "redirected", "redirect"),
+        (Responds(429, headers={"Retry-After": "3600"}), "rate_limited", "wait of 3600 s"),
+        (Responds(200, "<!DOCTYPE html><p>Log in", content_type="text/html"), "bad_reply", "HTML page"),
+        (Responds(200, "data: nonsense\n\n", content_type="text/event-stream"), "bad_reply", "nonsense"),
+        (Responds(200, {"hello": "world"}), "bad_reply", "held no answer"),
+    ],
+)
+def test_what_no_retry_could_mend_fails_at_once_in_words(ask, mock, caplog, reply, code, words):
+    caplog.set_level(logging.DEBUG)
+    result = ask(reply)
+    assert (result.error_code, len(mock.received)) == (code, 1)
+    assert words in result.error
+    assert KEY[:12] not in result.error + caplog.text
+    assert list(LedgerEntry.objects.values_list("outcome", "error_code", "fee")) == [("error", code, None)]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Responds(500, error("oops")),
+        Responds(502, "<html>Bad gateway</html>", content_type="text/html"),
+        Responds(
+            429,
+            error("You exceeded your current quota, see error-code#token-limit", code="insufficient_quota"),
+        ),
+        Responds(429, error("Rate limit reached. Upgrade for more requests per day.")),
+        Responds(200, 'data: {"error": {"message": "overloaded"}}\n\n', content_type="text/event-stream"),
+    ],
+)
+def test_a_passing_fault_is_retried_within_the_one_ledger_row(ask, refusal):
+    assert ask(refusal, refusal, Says()).answer == "Hello there."
+    assert list(LedgerEntry.objects.values_list("attempts", "broken_attempts", "fee")) == [
+        (3, 0, Decimal("0.0004"))
+    ]
+
+
+def test_retries_are_bounded(ask, mock):
+    assert ask(Responds(503, error("busy"))).error.endswith("(HTTP 503: busy) Tried 4 times.")
+    assert len(mock.received) == 4
+
+
+def test_retry_after_is_honoured(ask, mock):
+    ask(Responds(429, headers={"Retry-After": "1"}), Says())
+    first, second = mock.received
+    assert second.at - first.at >= 1
+
+
+@pytest.mark.parametrize("ending", ["drop", "close"])
+def test_a_stream_that_breaks_off_is_an_error_that_keeps_its_text(ask, ending):
+    result = ask(Says(["Half an"], ending=ending), Says(["H"], ending=ending))
+    assert (result.error_code, result.answer) == ("broke_off", "Half an")
+
+
+def test_a_retry_starts_afresh_and_the_broken_attempt_counts_as_unknown_cost(ask):
+    assert ask(Says(["Half an"], ending="drop"), Says()).answer == "Hello there."
+    assert LedgerEntry.objects.total().unknown_cost_calls == 1
+
+
+@pytest.mark.parametrize("reply", [hangs, Says(["Half", " an"], seconds=600)])
+def test_silence_times_out(ask, endpoint, reply):
+    endpoint.timeout_seconds = 0.3
+    result = ask(reply)
+    assert (result.error_code, result.attempts) == ("timeout", 2)
+
+
+def test_an_endless_answer_is_stopped_by_time_or_by_length(ask, monkeypatch):
+    monkeypatch.setattr(replies, "MAX_REPLY_LENGTH", 10)
+    assert ask(Says(["word "] * 5)).error_code == "too_long"
+    monkeypatch.setattr(calls, "MAX_CALL_SECONDS", 0.3)
+    assert ask(hangs).error_code == "timeout"
+
+
+def test_a_closed_port_is_named(ask, endpoint):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        endpoint.base_url = f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
+        assert f"cannot be reached at {endpoint.base_url}" in ask().error
+
+
+def test_a_preferred_parameter_is_dropped_when_refused_by_name_but_a_users_is_not(ask, mock):
+    refusal = Responds(400, error("This response_format type is unavailable"))
+    assert ask(refusal, Says(), preferred={"response_format": {}, "temperature": 0}).error == ""
+    assert {"response_format", "temperature"} & set(mock.received[-1].body) == {"temperature"}
+    assert ask(refusal, Says(), parameters={"response_format": {}}).error_code == "refused"
+
+
+def test_nothing_from_the_environment_reaches_a_provider(ask, mock, endpoint, monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "ambient")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Secret: ambient")
+    ask()
+    endpoint.encrypted_key = ""
+    ask()
+    assert [request.headers.get("Authorization") for request in mock.received] == [f"Bearer {KEY}", None]
+    assert "ambient" not in str(mock.received)
+
+
+def test_the_openai_preset_renames_max_tokens(ask, mock, endpoint):
+    endpoint.preset = "openai"
+    assert ask(parameters={"max_tokens": 5}).request == mock.received[0].body
+    assert mock.received[0].body["max_completion_tokens"] == 5
+
+
+def test_a_key_stored_under_another_secret_is_asked_for_again(ask, mock, settings):
+    settings.SECRET_KEY = "another" * 8
+    assert "secret has changed" in ask().error
+    assert not mock.received

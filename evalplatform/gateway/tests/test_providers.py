@@ -1,0 +1,105 @@
+import pytest
+
+from conftest import KEY
+from evalplatform.core.models import AuditEntry
+from evalplatform.gateway import keys
+from evalplatform.gateway.models import LanguageModel, Provider
+from evalplatform.usage.models import LedgerEntry
+from tests.support.mock_provider import Responds
+
+FORM = {"name": "mock", "preset": "custom", "max_concurrency": 5, "timeout_seconds": 60, "max_retries": 1}
+
+
+def stored_key():
+    provider = Provider.objects.get()
+    return keys.decrypt(provider.encrypted_key) if provider.has_key else None
+
+
+def test_a_key_is_encrypted_and_appears_in_no_page_or_reply(api, pages, mock):
+    made = api.post(
+        "/api/v1/providers/", {"name": "mock", "base_url": mock.url, "api_key": KEY, "max_concurrency": 3}
+    )
+    change = f"/admin/gateway/provider/{made.json()['id']}/change/"
+    shown = [
+        made,
+        api.get("/api/v1/providers/"),
+        pages.get(change),
+        pages.get("/admin/gateway/provider/"),
+        pages.post(change, {**FORM, "base_url": "wrong", "api_key": KEY}),
+    ]
+    assert "Enter the key again" in shown[-1].text
+    assert KEY not in str(
+        [page.content for page in shown] + [*Provider.objects.values(), *AuditEntry.objects.values()]
+    )
+    assert stored_key() == KEY
+
+
+def test_changing_the_base_url_asks_for_the_key_again_at_every_door(api, pages, provider):
+    elsewhere, path = provider.base_url + "/other", f"/api/v1/providers/{provider.pk}/"
+    change = f"/admin/gateway/provider/{provider.pk}/change/"
+    assert "api_key" in api.patch(path, {"base_url": elsewhere}).json()["fields"]
+    assert "Enter the key again" in pages.post(change, {**FORM, "base_url": elsewhere}).text
+    assert pages.post(change, {**FORM, "base_url": provider.base_url + "/"}).status_code == 302
+    assert (Provider.objects.get().base_url, stored_key()) == (provider.base_url, KEY)
+    assert api.patch(path, {"base_url": elsewhere, "api_key": "sk-new"}).status_code == 200
+    assert stored_key() == "sk-new"
+    pages.post(change, {**FORM, "base_url": provider.base_url, "remove_key": "on"})
+    assert stored_key() is None
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"base_url": ""},
+        {"base_url": "127.0.0.1:8080"},
+        {"base_url": "file:///tmp/x"},
+        {"base_url": "http://me:secret@127.0.0.1/v1"},
+        {"base_url": "http://127.0.0.1/v1?key=secret"},
+        {"base_url": "http://127.0.0.1:port/v1"},
+        {"api_key": "sk-a\nX-Other: secret"},
+        {"api_key": "sk-密钥"},
+        {"max_concurrency": 0},
+    ],
+)
+def test_a_bad_field_is_named(api, fields):
+    response = api.post("/api/v1/providers/", {"name": "p", "base_url": "http://127.0.0.1/v1", **fields})
+    assert list(response.json()["fields"]) == list(fields)
+    assert "secret" not in response.text
+
+
+def test_a_preset_fills_in_the_address(api):
+    made = api.post("/api/v1/providers/", {"name": "local", "preset": "llamacpp"}).json()
+    assert (made["base_url"], made["max_concurrency"]) == ("http://127.0.0.1:8080/v1", 2)
+
+
+def test_models_are_listed_and_the_connection_is_tested(api, provider, mock):
+    path = f"/api/v1/providers/{provider.pk}/"
+    assert api.post(path + "test/").json()["detail"] == "Connected. It lists 2 models."
+    api.post("/api/v1/models/", {"code": "team/fast", "provider": "mock", "model": "gpt-mock"})
+    assert api.get("/api/v1/models/team/fast/").json()["family"] == "gpt"
+    assert api.get(path + "models/").json()["results"] == [
+        {"model": "claude-mock", "code": None},
+        {"model": "gpt-mock", "code": "team/fast"},
+    ]
+    assert api.post(path + "test/").json()["ok"]
+    assert LedgerEntry.objects.get().source == "connection_test"
+    mock.default = Responds(401)
+    assert api.post(path + "test/").json()["code"] == "wrong_key"
+    mock.listing = Responds(200, "<html>", content_type="text/html")
+    assert "HTML page" in api.get(path + "models/").json()["detail"]
+
+
+def test_a_provider_with_models_cannot_be_deleted(api, models, provider):
+    assert api.delete(f"/api/v1/providers/{provider.pk}/").json()["code"] == "in_use"
+    assert api.delete("/api/v1/models/gpt-a/").status_code == 204
+    assert list(AuditEntry.objects.filter(action__endswith="delete").values_list("target", flat=True)) == [
+        "gpt-a"
+    ]
+
+
+def test_the_scripted_provider_is_added_once_and_says_what_it_is(api, pages):
+    pages.post("/admin/gateway/provider/scripted/")
+    provider = api.post("/api/v1/providers/scripted/").json()
+    assert (Provider.objects.count(), LanguageModel.objects.count()) == (1, 3)
+    assert api.post(f"/api/v1/providers/{provider['id']}/test/").json()["ok"]
+    assert "no real model" in pages.get("/admin/gateway/provider/").text

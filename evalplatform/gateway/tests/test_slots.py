@@ -1,0 +1,85 @@
+import asyncio
+import threading
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from evalplatform.gateway import slots
+from evalplatform.gateway.calls import Call, call_model
+from evalplatform.gateway.models import Provider, Slot
+from evalplatform.usage.models import LedgerEntry
+from tests.support.mock_provider import Says
+
+
+@pytest.fixture
+def ask(models, admin):
+    return lambda text, **options: call_model(
+        Call(models["gpt-a"], [{"role": "user", "content": text}], admin.pk, "test", **options)
+    )
+
+
+async def until(check):
+    async with asyncio.timeout(60):
+        while not await asyncio.to_thread(check):
+            await asyncio.sleep(0.01)
+
+
+def test_the_cap_holds(ask, mock):
+    Provider.objects.update(max_concurrency=2)
+    mock.default = Says(seconds=0.1)
+
+    async def crowd():
+        return await asyncio.gather(*(ask("q", interactive=number % 2) for number in range(7)))
+
+    assert [result.error for result in asyncio.run(crowd())] == [""] * 7
+    assert mock.peak <= 2
+
+
+def test_an_interactive_call_takes_the_next_free_slot_from_bulk_work(ask, mock, monkeypatch):
+    monkeypatch.setattr(slots, "RIGHT_OF_WAY", timedelta(seconds=1))
+    Provider.objects.update(max_concurrency=1)
+    mock.default = Says(gate=(gate := threading.Event()))
+
+    async def crowd():
+        bulk = asyncio.gather(*(ask("bulk", interactive=False) for _ in range(3)))
+        await until(lambda: mock.received)
+        urgent = asyncio.create_task(ask("urgent"))
+        while not await Provider.objects.filter(wanted_until__isnull=False).aexists():
+            await asyncio.sleep(0.01)
+        gate.set()
+        await asyncio.gather(bulk, urgent)
+
+    asyncio.run(crowd())
+    assert [request.body["messages"][0]["content"] for request in mock.received] == [
+        "bulk",
+        "urgent",
+        "bulk",
+        "bulk",
+    ]
+
+
+def test_cancelling_records_a_call_that_went_out_but_not_one_that_waited(ask, mock):
+    Provider.objects.update(max_concurrency=1)
+    mock.default = Says(gate=threading.Event())
+
+    async def cancel_both():
+        both = asyncio.gather(ask("out"), ask("waiting"), return_exceptions=True)
+        await until(lambda: mock.received)
+        both.cancel()
+        await asyncio.wait([both])
+
+    asyncio.run(cancel_both())
+    assert list(LedgerEntry.objects.values_list("outcome", "fee")) == [("cancelled", None)]
+    assert not Slot.objects.exists()
+
+
+def test_a_lapsed_slot_becomes_one_row_of_unknown_cost_until_its_process_reports(provider, admin):
+    fields = {"provider": provider, "user": admin, "source": "test", "model": "m"}
+    lapsed = Slot.objects.create(**fields, lease_end=timezone.now())
+    Slot.objects.create(**fields, lease_end=timezone.now() + timedelta(minutes=5))
+    slots.write_off_lost_calls()
+    slots.write_off_lost_calls()
+    assert list(LedgerEntry.objects.values_list("outcome", "input_tokens")) == [("lost", None)]
+    slots.settle(lapsed, outcome="ok", input_tokens=7)
+    assert list(LedgerEntry.objects.values_list("outcome", "input_tokens")) == [("ok", 7)]

@@ -1,0 +1,190 @@
+import csv
+import io
+import json
+
+import openpyxl
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from evalplatform.gateway.models import LanguageModel
+from sessions.models import Batch, Session
+from tests.support.mock_provider import Responds, Says, verdict
+from tests.support.working import events, work
+
+QUESTIONS = "id,question\n1,One?\n2,Two?\n3,Three?\n4,=Four()\n"
+
+
+def lines(name, *rows):
+    return SimpleUploadedFile(name, "\n".join(map(json.dumps, rows)).encode())
+
+
+@pytest.fixture
+def upload(api, models):
+    def upload(file=QUESTIONS, **fields):
+        file = SimpleUploadedFile("问题.csv", file.encode()) if isinstance(file, str) else file
+        return api.post(
+            "/api/v1/batches/", {"file": file, "models": ["gpt-a", "claude-b"], **fields}, format="multipart"
+        )
+
+    return upload
+
+
+@pytest.fixture
+def start(api, upload):
+    def start(*arguments, **fields):
+        path = f"/api/v1/batches/{upload(*arguments, **fields).json()['id']}/"
+        assert api.post(path + "start/").status_code == 202
+        return path
+
+    return start
+
+
+def test_the_estimate_comes_first_and_names_what_it_cannot_price(api, upload, mock):
+    LanguageModel.objects.filter(code="claude-b").update(model="house", input_price=None, output_price=None)
+    draft = upload("question\nabcd\n你好\n", max_tokens=100).json()
+    work()
+    assert (draft["status"], draft["total"], mock.received) == ("draft", 2, [])
+    assert (draft["estimate"]["calls"], draft["estimate"]["unpriced"]) == (4, ["claude-b"])
+    assert [draft["estimate"]["lines"][0][name] for name in ("input_tokens", "output_tokens")] == [11, 200]
+    assert draft["estimate"]["fee"] == "0.002024"
+    assert [api.post(f"/api/v1/batches/{draft['id']}/start/").status_code for _ in range(2)] == [202, 409]
+    work()
+    assert len(mock.received) == 4
+    assert upload().json()["estimate"]["lines"][0]["output_tokens"] == 4 * 20
+
+
+@pytest.fixture
+def judged(start, mock):
+    """gpt-a scores 8, 6, 7 and fails once; claude-b scores 5, 6, 9 and is unscored once."""
+    marks = {"gpt-a": [8, 6, 7, None], "claude-b": [5, 6, 9, None]}
+
+    async def answer(request, body):
+        mark = marks[body["model"]][
+            ["One?", "Two?", "Three?", "=Four()"].index(body["messages"][0]["content"])
+        ]
+        is_failure = mark is None and body["model"] == "gpt-a"
+        return await (Responds(400) if is_failure else Says([f"=mark {mark} "]))(request, body)
+
+    async def judge(request, body):
+        mark = body["messages"][1]["content"].split("=mark ")[1].split()[0]
+        return await (verdict(int(mark)) if mark.isdigit() else Says(["No idea."]))(request, body)
+
+    mock.default = answer
+    mock.script("gemini-judge", judge)
+    path = start(judges=["gemini-judge"])
+    work()
+    return path
+
+
+def test_the_summary_leaves_errors_and_unscored_answers_out_of_means_and_wins(api, judged):
+    summary = api.get(judged + "summary/").json()
+    first, second = summary["models"]
+    assert [first[name] for name in ("model", "mean_score", "low", "high", "errors")] == [
+        "gpt-a",
+        7,
+        4.52,
+        9.48,
+        1,
+    ]
+    assert [second[name] for name in ("mean_score", "high", "scored", "unscored")] == [6.67, 10, 3, 1]
+    assert first["versus"] == [{"opponent": "claude-b", "wins": 1, "losses": 1, "ties": 1}]
+    assert (first["spent"]["usage"]["fee"], first["spent"]["unknown_cost_calls"]) == ("0.0012", 1)
+    assert summary["judging"]["usage"]["fee"] == "0.0028"
+    assert first["p95_latency_ms"] >= first["median_latency_ms"]
+    batch = api.get(judged).json()
+    assert (batch["status"], batch["done"]) == ("done", 4)
+    assert events(f"batches.{batch['id']}")[-1] == {
+        "type": "finished",
+        "seq": batch["seq"],
+        "status": "done",
+        "done": 4,
+        "running": 0,
+    }
+
+
+def test_exports_hold_the_summary_and_keep_formulas_as_text(api, judged):
+    def rows(query):
+        return list(
+            csv.DictReader(io.StringIO(api.get(f"{judged}export/?{query}").content.decode("utf-8-sig")))
+        )
+
+    first = rows("format=csv")[0]
+    assert [first[name] for name in ("model", "mean_score", "fee", "wins vs claude-b")] == [
+        "gpt-a",
+        "7.0",
+        "0.0012",
+        "1",
+    ]
+    assert [rows("table=answers")[-1][name] for name in ("question", "output")] == [
+        "'=Four()",
+        "'=mark None ",
+    ]
+    sheet = openpyxl.load_workbook(
+        io.BytesIO(api.get(judged + "export/?table=answers&format=xlsx").content)
+    ).active
+    assert (sheet["C9"].value, sheet["C9"].data_type) == ("=Four()", "s")
+
+
+def test_a_batch_is_cancelled_retried_and_rescored_as_a_whole(api, start, mock):
+    path = start()
+    assert api.post(path + "cancel/").json()["status"] == "cancelled"
+    work()
+    assert not mock.received
+    api.post(path + "retry/")
+    work()
+    mock.default = verdict(6)
+    assert api.post(path + "rescore/", {"judges": ["gemini-judge"]}).json()["status"] == "running"
+    work()
+    assert [model["mean_score"] for model in api.get(path + "summary/").json()["models"]] == [6, 6]
+    assert (api.get(path).json()["status"], len(mock.calls_to("gpt-a"))) == ("done", 4)
+
+
+def test_mt_bench_files_are_read_as_they_are(api, start, upload):
+    def answers():
+        return lines(
+            "gpt-4.jsonl", {"question_id": 2, "choices": [{"index": 0, "turns": ["Long B.", "More."]}]}
+        )
+
+    questions = lines(
+        "question.jsonl",
+        {"question_id": 1, "category": "math", "turns": ["A?", "And?"], "reference": ["A.", "And."]},
+        {"question_id": 2, "category": "writing", "turns": ["B?", "And?"]},
+    )
+    path = start(questions, references=answers())
+    assert list(Session.objects.order_by("pk").values_list("label", "category", "question", "reference")) == [
+        ("1", "math", "A?", "A."),
+        ("2", "writing", "B?", "Long B."),
+    ]
+    assert "Only the first turn" in api.get(path).json()["notes"][0]
+    assert "This file holds answers" in upload(answers()).json()["detail"]
+    assert (
+        "No id in the reference answers matches"
+        in upload("question\nA?", references=answers()).json()["detail"]
+    )
+
+
+def test_chinese_headings_are_known_and_unused_columns_are_named(api, start):
+    path = start("序号,问题,参考答案,备注\n1,为什么？,因为。,x\n")
+    assert list(Session.objects.values_list("question", "reference")) == [("为什么？", "因为。")]
+    assert api.get(path).json()["notes"] == ["Columns not used: 备注."]
+
+
+def test_bad_rows_are_all_named_and_nothing_is_stored(upload):
+    rows = [
+        {"question": "Fine?"},
+        {"question": " "},
+        {"question": "a\x00"},
+        {"text": "?"},
+        {"question": {"a": 1}},
+    ]
+    response = upload(lines("q.jsonl", *rows))
+    assert (response.status_code, [row["row"] for row in response.json()["rows"]]) == (400, [2, 3, 4, 5])
+    assert not Batch.objects.exists()
+
+
+def test_a_batch_is_one_submission(api, start, upload, settings):
+    settings.SESSIONS_PER_MINUTE = 1
+    start()
+    path = f"/api/v1/batches/{upload().json()['id']}/"
+    assert api.post(path + "start/").status_code == 429
+    assert api.get(path).json()["status"] == "draft"

@@ -1,0 +1,71 @@
+import pytest
+
+from evalplatform.core.roles import Role
+
+STAFF = {"admin", "engineer", "operator"}
+ENGINEERS = {"admin", "engineer"}
+ADMINS = {"admin"}
+
+API = [
+    ("get", "users/", ADMINS),
+    ("post", "users/", ADMINS),
+    ("get", "audit/", ADMINS),
+    ("post", "tokens/", STAFF),
+    ("get", "providers/", ENGINEERS),
+    ("post", "providers/", ADMINS),
+    ("patch", "providers/1/", ADMINS),
+    ("post", "providers/scripted/", ADMINS),
+    ("post", "providers/0/test/", ENGINEERS),
+    ("get", "models/", STAFF),
+    ("post", "models/", ENGINEERS),
+    ("get", "usage/summary/", STAFF),
+    ("get", "rubrics/", STAFF),
+    ("post", "rubrics/", ENGINEERS),
+    ("get", "sessions/", STAFF),
+    ("post", "sessions/", ENGINEERS),
+    ("post", "sessions/0/cancel/", ENGINEERS),
+    ("post", "sessions/0/items/0/scores/", ENGINEERS),
+    ("post", "sessions/0/picks/", STAFF),
+    ("get", "batches/0/export/", STAFF),
+    ("post", "batches/0/start/", ENGINEERS),
+]
+PAGES = [
+    ("", STAFF),
+    ("core/user/", ADMINS),
+    ("core/user/add/", ADMINS),
+    ("core/auditentry/", ADMINS),
+    ("core/apitoken/", STAFF),
+    ("core/apitoken/add/", STAFF),
+    ("gateway/provider/", ENGINEERS),
+    ("gateway/provider/{provider}/change/", ENGINEERS),
+    ("gateway/provider/add/", ADMINS),
+    ("gateway/languagemodel/", STAFF),
+    ("gateway/languagemodel/add/", ENGINEERS),
+    ("usage/ledgerentry/", STAFF),
+    ("scoring/rubric/", STAFF),
+    ("scoring/rubric/add/", ENGINEERS),
+    ("eval_sessions/session/", STAFF),
+    ("eval_sessions/session/add/", ENGINEERS),
+    ("eval_sessions/batch/", STAFF),
+    ("eval_sessions/batch/add/", ENGINEERS),
+    ("django_q/ormq/", set()),
+    ("auth/group/", set()),
+]
+
+
+@pytest.mark.parametrize("role", Role.values)
+def test_each_role_reaches_its_routes_and_no_others(api_as, role):
+    api = api_as(role)
+    reached = [row for row in API if getattr(api, row[0])(f"/api/v1/{row[1]}").status_code != 403]
+    assert reached == [row for row in API if role in row[2]]
+
+
+@pytest.mark.parametrize("role", Role.values)
+def test_each_role_reaches_its_pages_and_no_others(client, user_with, models, provider, role):
+    client.force_login(user_with(role), backend="evalplatform.core.login.PasswordBackend")
+    reached = [
+        path
+        for path, _ in PAGES
+        if client.get(f"/admin/{path.format(provider=provider.pk)}").status_code == 200
+    ]
+    assert reached == [path for path, roles in PAGES if role in roles]

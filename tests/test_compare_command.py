@@ -1,0 +1,46 @@
+import json
+import threading
+
+from tests.support.mock_provider import Responds, Says, verdict
+from tests.support.waiting import eventually
+
+PAIR = ["-m", "gpt-a", "-m", "claude-b"]
+
+
+def test_it_needs_no_server_and_a_models_text_stays_text(fresh, mock):
+    fresh.token = fresh.new_token("admin", "admin")
+    server = fresh.serve("web")
+    fresh.add_models(mock.url, "gpt-a", "claude-b", "gemini-judge")
+    server.stop()
+    mock.script("gpt-a", Says(["[/bold] \x1b[2J 你好"]))
+    mock.script("gemini-judge", verdict(9, 7, 7))
+    done = fresh.run("compare", "Why?", *PAIR, "--judge", "gemini-judge")
+    assert (done.returncode, "2 of 2 done" in done.stderr) == (0, True)
+    assert all(text in done.stdout for text in ("[/bold] ␛[2J 你好", "gemini-judge: 8", "Total fee: 0.0016"))
+
+
+def test_a_failed_model_is_exit_1_and_bad_input_is_exit_2(site, remote):
+    remote.script("gpt-a", Responds(401))
+    failed = site.run("compare", "Why?", *PAIR, "--json")
+    state = json.loads(failed.stdout)
+    assert (failed.returncode, state["items"][0]["error_code"], len(remote.received)) == (1, "wrong_key", 2)
+    assert site.get(f"sessions/{state['id']}/") == state
+    unknown = site.run("compare", "Why?", "-m", "gpt-a", "-m", "claude")
+    assert (unknown.returncode, "Did you mean “claude-b”?" in unknown.stderr) == (2, True)
+
+
+def test_ctrl_c_cancels_the_comparison(site, remote):
+    remote.default = Says(gate=threading.Event())
+    command = site.start("compare", "Stop?", *PAIR)
+    eventually(lambda: remote.in_flight == 2)
+    assert command.stop() == 1
+    assert site.get("sessions/")["results"][0]["status"] == "cancelled"
+
+
+def test_a_file_shows_its_estimate_and_runs_only_when_told(site, remote, tmp_path):
+    (file := tmp_path / "q.csv").write_text("question\nOne?\nTwo?\n")
+    asked = site.run("compare", "--file", file, *PAIR)
+    assert (asked.returncode, "Estimated fee: 0.0" in asked.stderr, remote.received) == (2, True, [])
+    done = site.run("compare", "--file", file, *PAIR, "--yes", "--export", tmp_path / "out.csv")
+    assert (done.returncode, len(remote.received)) == (0, 4)
+    assert (tmp_path / "out.csv").read_text().count("0.0008") == 2
