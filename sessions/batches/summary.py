@@ -16,12 +16,9 @@ from sessions.models import Batch, Item, Score
 
 def summarise(batch: Batch) -> dict[str, Any]:
     scores = Score.objects.only("item", "judge", "rubric", "status", "value", "marks", "charges")
-    items = Item.objects.only("session", "status", "duration_ms", "charges").prefetch_related(
-        Prefetch("scores", scores, to_attr="history")
-    )
-    sessions = list(
-        batch.sessions.order_by("pk").prefetch_related(Prefetch("items", items, to_attr="answers"), "picks")
-    )
+    items = Item.objects.only("session", "status", "duration_ms", "charges")
+    prefetches = [Prefetch("items", items, "answers"), Prefetch("answers__scores", scores, "history")]
+    sessions = list(batch.sessions.order_by("pk").prefetch_related(*prefetches, "picks"))
     # A row for each question and a column for each model, in the batch's order.
     grid = [session.answers for session in sessions]
     columns = {code: [row[position] for row in grid] for position, code in enumerate(batch.model_codes)}
