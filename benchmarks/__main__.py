@@ -7,12 +7,15 @@ from importlib import import_module
 from benchmarks.provider import provider_process
 from tests.support.installation import Installation
 
-PARTS = ["server", "side_by_side"]
+PARTS = ["server", "side_by_side", "lab", "usage_page"]
 
 all_met = True
 with provider_process() as provider_url:
     for part in sys.argv[1:] or PARTS:
-        with tempfile.TemporaryDirectory() as home, Installation(home, sessions_per_minute=10_000) as site:
+        with (
+            tempfile.TemporaryDirectory() as home,
+            Installation(home, sessions_per_minute=10_000, lab_runs_per_minute=10_000) as site,
+        ):
             site.token = site.new_token("admin", "admin")
             site.server = site.serve()
             for figure in import_module(f"benchmarks.{part}").measure(site, provider_url):

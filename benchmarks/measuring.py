@@ -1,6 +1,11 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
-from evalplatform.scoring.statistics import percentile
+from evalplatform.core.percentiles import nearest_rank
+from tests.support.browser import chromium, log_in
+from tests.support.installation import Installation
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,16 @@ class Figure:
 
 def tail_ms(what: str, seconds: list[float], limit: float) -> Figure:
     """The 95th percentile is held against the target; the median and the worst stand beside it."""
-    values = [round(value * 1000) for value in seconds]
-    detail = f"median {percentile(values, 0.5)}, worst {max(values)}, n={len(values)}"
-    return Figure(f"{what}, 95th percentile", percentile(values, 0.95) or 0, limit, "ms", detail)
+    values = sorted(round(value * 1000) for value in seconds)
+    detail = f"median {nearest_rank(values, 0.5)}, worst {max(values)}, n={len(values)}"
+    return Figure(f"{what}, 95th percentile", nearest_rank(values, 0.95) or 0, limit, "ms", detail)
+
+
+@contextmanager
+def admin_page(site: Installation) -> Iterator[Any]:
+    password = "benchmark password 1"
+    site.request("PATCH", "users/1/", {"password": password})
+    with chromium() as browser:
+        page = browser.new_page()
+        log_in(page, site.url, "admin", password)
+        yield page

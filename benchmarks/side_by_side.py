@@ -2,13 +2,11 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.measuring import Figure, tail_ms
+from benchmarks.measuring import Figure, admin_page, tail_ms
 from benchmarks.server import memory_mb
-from tests.support.browser import chromium, log_in
 from tests.support.installation import Installation
 
 CALL_SECONDS = 4
-PASSWORD = "benchmark password 1"
 # Notes, for each column, how long after its provider's last word the page drew it as done.
 WATCH = """
 window.delays = {};
@@ -53,12 +51,9 @@ def measure(site: Installation, provider_url: str) -> Iterator[Figure]:
     await_all(site)
     yield tail_ms("submit", submits, 100)
 
-    site.request("PATCH", "users/1/", {"password": PASSWORD})
     delays = []
-    with chromium() as browser:
-        page = browser.new_page()
+    with admin_page(site) as page:
         page.add_init_script(WATCH)
-        log_in(page, site.url, "admin", PASSWORD)
         for _ in range(6):
             page.goto(f"{site.url}/admin/eval_sessions/session/{submit(site, staggered)}/change/")
             page.wait_for_function("Object.keys(delays).length === 5", polling=500)

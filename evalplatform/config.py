@@ -30,6 +30,7 @@ class Config:
     time_zone: str = "UTC"
     log_level: str = "WARNING"
     sessions_per_minute: int = 10
+    lab_runs_per_minute: int = 30
 
 
 def _switch(text: str) -> bool:
@@ -75,6 +76,7 @@ VARIABLES: dict[str, tuple[Callable[[str], Any], str]] = {
     PREFIX + "TIME_ZONE": (lambda text: ZoneInfo(text).key, "a time zone such as Asia/Shanghai"),
     PREFIX + "LOG_LEVEL": (_log_level, "debug, info, warning or error"),
     PREFIX + "SESSIONS_PER_MINUTE": (_positive, "a whole number above zero"),
+    PREFIX + "LAB_RUNS_PER_MINUTE": (_positive, "a whole number above zero"),
 }
 
 

@@ -15,6 +15,7 @@ _config = read_config(os.environ)
 DATA_DIR = _config.home
 PUBLIC_URL = _config.url
 SESSIONS_PER_MINUTE = _config.sessions_per_minute
+LAB_RUNS_PER_MINUTE = _config.lab_runs_per_minute
 
 DEBUG = _config.debug
 SECRET_KEY = _config.secret_key
@@ -28,7 +29,7 @@ if SESSION_COOKIE_SECURE:
 SESSION_COOKIE_NAME = "evalplatform_session"
 CSRF_COOKIE_NAME = "evalplatform_csrf"
 
-TOOLS = ["sessions"]
+TOOLS = ["sessions", "promptlab"]
 PRODUCT_APPS = [
     "evalplatform.core",
     "evalplatform.jobs",
@@ -121,9 +122,9 @@ Q_CLUSTER = {
     "workers": 2,
     "poll": 0.1,
     # Above a runner's claiming time plus the longest call.
-    "timeout": 3600,
+    "timeout": 3 * 3600,
     # The retry clock starts at prefetch, up to two tasks before a task runs.
-    "retry": 4 * 3600,
+    "retry": 10 * 3600,
     "queue_limit": 1,
     "ack_failures": True,
     "save_limit": -1,
@@ -140,7 +141,7 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["evalplatform.core.api.parsers.ObjectParser"],
     "DEFAULT_PAGINATION_CLASS": "evalplatform.core.api.pagination.Pages",
-    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_FILTER_BACKENDS": ["evalplatform.core.api.filters.StrictFilters"],
     "DEFAULT_SCHEMA_CLASS": "evalplatform.core.api.schema.SchemaWithErrors",
     "EXCEPTION_HANDLER": "evalplatform.core.api.errors.handle_exception",
     "URL_FORMAT_OVERRIDE": None,
@@ -165,6 +166,7 @@ UNFOLD = {
     "SITE_URL": None,
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("icon.svg")}],
     "SHOW_HISTORY": False,
+    "GLOBAL_CALLBACK": "evalplatform.usage.pages.shared_context",
     "STYLES": [lambda request: static("bundles/styles.css")],
     "SIDEBAR": {"navigation": "evalplatform.core.navigation.sidebar"},
 }

@@ -20,9 +20,6 @@ class SubmissionAdmin(RoleAdmin):
     add_ability = Ability.ENGINEER
     list_filter = ["status", "user"]
     list_select_related = ["user"]
-    list_before_template = "sessions/list_actions.html"
-    show_add_link = False
-    add_title: Any
 
     @admin.display(description=_("models"))
     def model_list(self, row: Session | Batch) -> str:

@@ -9,14 +9,20 @@ class SessionsConfig(AppConfig):
     verbose_name = _("Side-by-Side")
 
     def ready(self) -> None:
-        from evalplatform.core import navigation
+        from evalplatform.core import navigation, sources
         from evalplatform.core.navigation import Link, Panel, Section, Step
         from evalplatform.core.roles import Ability
         from evalplatform.jobs import registry
-        from sessions import progress, selectors, tasks
-        from sessions.models import Batch, Session
+        from evalplatform.usage.registry import conversions
+        from sessions import progress, selectors, spending, tasks
+        from sessions.models import Batch, Item, Session
 
         registry.work_kinds.extend([tasks.ANSWERING, tasks.JUDGING])
+        registry.sweeps.append(spending.resume_paused_work)
+        conversions.append(spending.convert_fees)
+        sources.kinds["session_item"] = sources.SourceKind(
+            Item, selectors.conversation_of, selectors.item_title
+        )
         registry.topics["sessions"] = registry.Topic(selectors.may_read(Session), progress.session_state)
         registry.topics["batches"] = registry.Topic(selectors.may_read(Batch), progress.batch_state)
         navigation.add_links(

@@ -7,8 +7,11 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
+from evalplatform.core.fields import OrderedJSONField
+from evalplatform.core.sources import Derived
 from evalplatform.core.text import excerpt
 from evalplatform.gateway.models import LanguageModel
+from evalplatform.gateway.requests import chat_messages
 from evalplatform.jobs.models import OPEN, Status, Work
 from evalplatform.scoring.models import Rubric
 from evalplatform.usage.totals import Total, Usage, add_up
@@ -24,7 +27,7 @@ class Submission(models.Model):
         settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", verbose_name=_("user")
     )
     system_prompt = models.TextField(blank=True)
-    parameters = models.JSONField(default=dict)
+    parameters = OrderedJSONField(default=dict)
     model_codes = models.JSONField(default=list)
     # The judges and rubric that count now. A re-score may change them; earlier scores keep their own.
     judges = models.ManyToManyField(LanguageModel, related_name="+")
@@ -45,6 +48,8 @@ class Batch(Submission):
     questions = models.JSONField(default=list)
     notes = models.JSONField(default=list)
     estimate = models.JSONField(default=dict)
+    # Lets a retry that is still going through the questions see that it must stop.
+    cancellations = models.PositiveIntegerField(default=0)
     started_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -59,7 +64,8 @@ class Batch(Submission):
         return reverse("admin:eval_sessions_batch_change", args=[self.pk])
 
 
-class Session(Submission):
+class Session(Submission, Derived):
+    earlier_messages = OrderedJSONField(default=list)
     question = models.TextField(_("question"))
     reference = models.TextField(blank=True)
     status = models.CharField(_("status"), max_length=16, choices=Status, default=Status.PENDING)
@@ -81,8 +87,7 @@ class Session(Submission):
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
-        return [*system, {"role": "user", "content": self.question}]
+        return chat_messages(self.system_prompt, self.earlier_messages, self.question)
 
     @cached_property
     def answers(self) -> list["Item"]:
@@ -110,6 +115,10 @@ class Session(Submission):
     def judging(self) -> int:
         return sum(score.status in OPEN for score in self.scores)
 
+    @property
+    def paused_reason(self) -> str:
+        return next((row.notice for row in (*self.answers, *self.scores) if row.status == Status.PAUSED), "")
+
     @cached_property
     def spent(self) -> Total:
         return add_up(usage for row in (*self.answers, *self.scores) for usage in row.ended_calls)
@@ -124,11 +133,12 @@ class ModelWork(Work):
 
     model_code = models.CharField(max_length=100, blank=True)
     served_model = models.CharField(max_length=200, blank=True)
-    request = models.JSONField(default=dict)
+    request = OrderedJSONField(default=dict)
     raw_output = models.TextField(blank=True)
     error = models.TextField(blank=True)
     error_code = models.CharField(max_length=32, blank=True)
     duration_ms = models.PositiveIntegerField(null=True)
+    notice = models.TextField(blank=True)
     # The usage of every call made for this row, oldest first. A call is entered as unknown when it
     # goes out, so one that is cancelled or lost with its worker is still counted.
     charges = models.JSONField(default=list)
@@ -156,7 +166,7 @@ class Item(ModelWork):
     reasoning = models.TextField(blank=True)
     finish_reason = models.CharField(max_length=32, blank=True)
     first_token_ms = models.PositiveIntegerField(null=True)
-    notice = models.TextField(blank=True)
+    tool_calls = models.JSONField(default=list)
     earlier_tries = models.JSONField(default=list)
 
     class Meta(ModelWork.Meta):
@@ -165,6 +175,9 @@ class Item(ModelWork):
 
     def __str__(self) -> str:
         return self.model_code
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:eval_sessions_session_change", args=[self.session_id])
 
     @cached_property
     def history(self) -> list["Score"]:

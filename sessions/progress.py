@@ -44,7 +44,7 @@ def session_snapshot(session_id: int) -> dict[str, Any]:
 
 def batch_state(batch_id: int) -> dict[str, Any]:
     batch = Batch.objects.select_related("user", "rubric").defer("questions").get(pk=batch_id)
-    vars(batch).update(_batch_counts(_session_statuses(batch_id)))
+    vars(batch).update(_batch_progress(batch_id, _session_statuses(batch_id)))
     return dict(BatchSerializer(batch).data)
 
 
@@ -113,7 +113,10 @@ def report_batch(batch_id: int, **changed: Any) -> None:
             batch.update(status=status)
         has_just_ended = before in (DRAFT, *OPEN) and status not in OPEN
         stream.emit(
-            "finished" if has_just_ended else "progress", status=status, **_batch_counts(statuses), **changed
+            "finished" if has_just_ended else "progress",
+            status=status,
+            **_batch_progress(batch_id, statuses),
+            **changed,
         )
 
 
@@ -123,6 +126,8 @@ def _session_statuses(batch_id: int) -> Counter[str]:
     )
 
 
-def _batch_counts(statuses: Counter[str]) -> dict[str, int]:
+def _batch_progress(batch_id: int, statuses: Counter[str]) -> dict[str, Any]:
     done = sum(count for status, count in statuses.items() if status not in OPEN)
-    return {"done": done, "running": statuses[Status.RUNNING]}
+    paused = Session.objects.filter(batch_id=batch_id, status=Status.PAUSED)
+    first = paused.first() if statuses[Status.PAUSED] else None
+    return {"done": done, "running": statuses[Status.RUNNING], "paused_reason": first and first.paused_reason}

@@ -1,13 +1,17 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from evalplatform.core.models import User
 from evalplatform.core.roles import Ability, can
+from evalplatform.core.sources import Conversation
 from evalplatform.gateway.models import LanguageModel
+from evalplatform.gateway.selectors import model_choices
 from evalplatform.scoring.selectors import latest_rubrics
-from sessions.models import Batch, Session
+from sessions.models import Batch, Item, Session
 
 
 def may_read(model: type[Session] | type[Batch]) -> Callable[[User, int], bool]:
@@ -22,11 +26,25 @@ def recent_sessions(request: HttpRequest) -> dict[str, Any]:
 
 
 def form_choices() -> dict[str, Any]:
-    models = LanguageModel.objects.filter(is_active=True).select_related("provider")
-    return {
-        "models": [
-            {"code": model.code, "families": model.families, "scripted": model.provider.is_scripted}
-            for model in models
-        ],
-        "rubrics": [{"name": rubric.name, "version": rubric.version} for rubric in latest_rubrics()],
-    }
+    rubrics = [{"name": rubric.name, "version": rubric.version} for rubric in latest_rubrics()]
+    return {"models": model_choices(), "rubrics": rubrics}
+
+
+def conversation_of(item: Item) -> Conversation:
+    session = item.session
+    return Conversation(
+        item.model.code, session.system_prompt, session.earlier_messages, session.question, session.parameters
+    )
+
+
+def item_title(item: Item) -> str:
+    return _("%(model)s in comparison %(id)d") % {"model": item.model_code, "id": item.session_id}
+
+
+def items_of(submission: Session | Batch) -> QuerySet[Item]:
+    owner = "session" if isinstance(submission, Session) else "session__batch"
+    return Item.objects.filter(**{owner: submission})
+
+
+def contestants_of(submission: Session | Batch) -> list[LanguageModel]:
+    return list(LanguageModel.objects.filter(pk__in=items_of(submission).values("model")))

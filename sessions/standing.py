@@ -17,16 +17,21 @@ class Standing:
     """The ids of each judge's latest readable score under the current rubric version."""
     disputed: list[str]
     """The criteria on which two of those are `DISAGREEMENT` points apart or more."""
+    failed: list[Any]
+    """Each judge's latest score under that version, where its call failed or was cancelled."""
 
 
 def standing_of(scores: Iterable[Any], rubric_id: int) -> Standing:
     """`scores` are oldest first. A person's latest correction outranks the judges' mean."""
-    correction, by_judge = None, {}
+    correction, by_judge, latest = None, {}, {}
     for score in scores:
         if score.judge_id is None:
             correction = score
-        elif score.value is not None and score.rubric_id == rubric_id:
-            by_judge[score.judge_id] = score
+        elif score.rubric_id == rubric_id:
+            latest[score.judge_id] = score
+            if score.value is not None:
+                by_judge[score.judge_id] = score
+    failed = [score for score in latest.values() if score.status in ("error", "cancelled")]
     given: dict[str, list[float]] = {}
     for score in by_judge.values():
         for mark in score.marks:
@@ -34,9 +39,9 @@ def standing_of(scores: Iterable[Any], rubric_id: int) -> Standing:
     disputed = [name for name, marks in given.items() if max(marks) - min(marks) >= DISAGREEMENT]
     counted = [score.pk for score in by_judge.values()]
     if correction:
-        return Standing(correction.value, "person", counted, disputed)
+        return Standing(correction.value, "person", counted, disputed, failed)
     if by_judge:
         return Standing(
-            round(fmean(score.value for score in by_judge.values()), 2), "judges", counted, disputed
+            round(fmean(score.value for score in by_judge.values()), 2), "judges", counted, disputed, failed
         )
-    return Standing(None, None, [], [])
+    return Standing(None, None, [], [], failed)

@@ -7,6 +7,7 @@ from channels.db import database_sync_to_async
 
 from evalplatform.core.text import storable
 from evalplatform.gateway.calls import Call, Observer, Result, call_model
+from evalplatform.gateway.requests import tool_calls_text
 from evalplatform.gateway.slots import capacity
 from evalplatform.jobs.lanes import is_interactive
 from evalplatform.jobs.leases import LeaseLost, held
@@ -14,6 +15,7 @@ from evalplatform.jobs.models import Status
 from evalplatform.jobs.registry import WorkKind
 from evalplatform.scoring.judging import judge_messages, judge_parameters, without_names
 from evalplatform.scoring.verdicts import read_verdict
+from evalplatform.usage.budgets import BudgetExceeded
 from evalplatform.usage.models import Outcome
 from evalplatform.usage.totals import Usage
 from sessions.live_text import Draft
@@ -33,6 +35,7 @@ def _change(row: Row, **fields: Any) -> bool:
 
 
 def _settled(row: Row, result: Result) -> dict[str, Any]:
+    is_partly_known: bool = result.broken_attempts > 0 and result.usage.fee is not None
     return {
         "status": Status.DONE if result.outcome == Outcome.OK else Status.ERROR,
         "lease": None,
@@ -43,12 +46,23 @@ def _settled(row: Row, result: Result) -> dict[str, Any]:
         "error": result.error,
         "error_code": result.error_code,
         "duration_ms": result.duration_ms,
-        "charges": [*row.charges[:-1], *[UNKNOWN] * result.broken_attempts, result.usage.as_json()],
+        "charges": [*row.charges[:-1], *([UNKNOWN] if is_partly_known else []), result.usage.as_json()],
     }
 
 
 def _failed(reason: str) -> dict[str, Any]:
-    return {"status": Status.ERROR, "lease": None, "due_at": None, "error": reason, "error_code": "internal"}
+    return {
+        "status": Status.ERROR,
+        "lease": None,
+        "due_at": None,
+        "error": reason,
+        "error_code": "internal",
+        "notice": "",
+    }
+
+
+def _paused(refusal: BudgetExceeded) -> dict[str, Any]:
+    return {"status": Status.PAUSED, "lease": None, "due_at": None, "claims": 0, "notice": refusal.detail}
 
 
 class Answering(Observer):
@@ -85,15 +99,19 @@ class Answering(Observer):
                 stream.emit("item", items=[{"id": self.item.pk, **blank}])
 
     def store(self, result: Result) -> None:
-        if result.outcome == Outcome.CANCELLED:
-            return
         item = self.item
+        if result.outcome == Outcome.CANCELLED:
+            # No event reports these two fields, so they may follow the cancellation.
+            cancelled = Item.objects.filter(pk=item.pk, status=Status.CANCELLED)
+            cancelled.update(request=result.request, raw_output=result.raw)
+            return
         with locked_session(item.session_id) as stream:
             if not _change(
                 item,
                 **_settled(item, result),
                 output=result.answer,
                 reasoning=result.reasoning,
+                tool_calls=result.tool_calls,
                 finish_reason=result.finish_reason,
                 first_token_ms=result.first_token_ms,
                 notice="",
@@ -124,13 +142,20 @@ async def answer(item: Item) -> None:
         parameters=session.parameters,
         interactive=is_interactive(item.lane),
     )
-    await call_model(call, Answering(item))
+    try:
+        await call_model(call, Answering(item))
+    except BudgetExceeded as refusal:
+        await database_sync_to_async(_change_item)(item, **_paused(refusal))
+
+
+def _change_item(item: Item, **fields: Any) -> None:
+    with locked_session(item.session_id) as stream:
+        if _change(item, **fields):
+            report(stream, item.session_id, "item", items=[item.pk])
 
 
 def give_up_answering(item: Item, reason: str) -> None:
-    with locked_session(item.session_id) as stream:
-        if _change(item, **_failed(reason), notice=""):
-            report(stream, item.session_id, "item", items=[item.pk])
+    _change_item(item, **_failed(reason))
 
 
 def _change_score(score: Score, **fields: Any) -> bool:
@@ -167,14 +192,17 @@ async def judge(score: Score) -> None:
     item, session = score.item, score.item.session
     assert score.judge
     assert score.rubric
-    names = [*session.model_codes, item.served_model, item.request["model"]]
-    context = "\n".join([session.system_prompt, session.question, session.reference])
+    names = [item.served_model, item.request["model"]]
+    earlier = "\n\n".join(f"{turn['role']}: {turn['content']}" for turn in session.earlier_messages)
+    context = "\n".join([session.system_prompt, earlier, session.question, session.reference])
+    said = "\n\n".join(filter(None, [item.output, tool_calls_text(item.tool_calls)]))
     messages = judge_messages(
         score.rubric,
         system_prompt=session.system_prompt,
+        earlier=earlier,
         question=session.question,
         reference=session.reference,
-        answer=without_names(item.output, names=names, context=context),
+        answer=without_names(said, names=names, context=context),
     )
     call = Call(
         score.judge,
@@ -186,7 +214,10 @@ async def judge(score: Score) -> None:
         preferred=judge_parameters(score.rubric),
         interactive=is_interactive(score.lane),
     )
-    await call_model(call, Judging(score))
+    try:
+        await call_model(call, Judging(score))
+    except BudgetExceeded as refusal:
+        await database_sync_to_async(_change_score)(score, **_paused(refusal))
 
 
 def give_up_judging(score: Score, reason: str) -> None:

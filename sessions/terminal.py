@@ -11,6 +11,7 @@ from rich.text import Text
 
 from evalplatform.core.text import printable
 from evalplatform.jobs.models import Status
+from evalplatform.usage.models import Currency
 
 MIN_COLUMN_WIDTH = 38
 TAIL_LENGTH = 240
@@ -92,8 +93,12 @@ def _item_body(item: State) -> RenderableType:
     return Group(*parts)
 
 
+def _money(amount: str | None) -> Text:
+    return plain(amount and f"{amount} {Currency.current()}")
+
+
 def _total_line(label: str, total: State) -> Text:
-    line = plain(f"{label}: ") + plain(total["usage"]["fee"])
+    line = plain(f"{label}: ") + _money(total["usage"]["fee"])
     if total["unknown_cost_calls"]:
         line += " " + _("(calls of unknown cost: %(unknown_cost_calls)d)") % total
     return line
@@ -112,7 +117,7 @@ def estimate_view(state: State) -> RenderableType:
                 for line in estimate["lines"]
             ],
         ),
-        plain(_("Estimated fee: ")) + plain(estimate["fee"]),
+        plain(_("Estimated fee: ")) + _money(estimate["fee"]),
     )
 
 
@@ -139,4 +144,6 @@ def summary_view(summary: State) -> RenderableType:
         [_("Model"), _("Against"), _("Wins"), _("Losses"), _("Ties")],
         [[model["model"], *record.values()] for model in models for record in model["versus"]],
     )
-    return Group(figures, Text(), records, _total_line(_("Judging fee"), summary["judging"]))
+    failed = _("%(judge)s did not score %(count)d of the answers: %(error)s")
+    failures = [plain(failed % failure, "red") for failure in summary["judge_failures"]]
+    return Group(figures, Text(), records, *failures, _total_line(_("Judging fee"), summary["judging"]))

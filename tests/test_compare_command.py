@@ -44,3 +44,17 @@ def test_a_file_shows_its_estimate_and_runs_only_when_told(site, remote, tmp_pat
     done = site.run("compare", "--file", file, *PAIR, "--yes", "--export", tmp_path / "out.csv")
     assert (done.returncode, len(remote.received)) == (0, 4)
     assert (tmp_path / "out.csv").read_text().count("0.0008") == 2
+
+
+def test_it_leaves_a_retry_from_the_page_running(site, remote):
+    slow, retried = threading.Event(), threading.Event()
+    remote.script("gpt-a", Responds(400), Says(gate=retried))
+    remote.script("claude-b", Says(gate=slow))
+    command = site.start("compare", "Why?", *PAIR)
+    command.await_output("1 of 2 done")
+    path = f"sessions/{site.get('sessions/')['results'][0]['id']}/"
+    site.post(f"{path}items/{site.get(path)['items'][0]['id']}/retry/")
+    slow.set()
+    command.popen.wait(60)
+    retried.set()
+    assert site.ended(path)["status"] == "done"

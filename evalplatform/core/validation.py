@@ -1,6 +1,6 @@
 """One way to validate input, for the API and for commands."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -14,15 +14,30 @@ from evalplatform.core.text import excerpt, suggestion
 def validated(serializer_class: type[serializers.Serializer], data: Any, **options: Any) -> dict[str, Any]:
     """A misspelt field is refused: ignoring it would quietly run something other than what was meant."""
     serializer = serializer_class(data=data, **options)
-    for name in data:
-        if name not in serializer.fields:
-            detail = _("“%(name)s” is not a field.") % {"name": excerpt(name)}
-            raise Refusal(detail + suggestion(name[:100], serializer.fields))
+    _refuse_unknown_fields(serializer, data)
     try:
         serializer.is_valid(raise_exception=True)
     except exceptions.ValidationError as error:
         raise refusal_from(error) from error
     return dict(serializer.validated_data)
+
+
+def refuse_unknown_names(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise Refusal(
+                _("“%(name)s” is not a field.") % {"name": excerpt(name)} + suggestion(name[:100], known)
+            )
+
+
+def _refuse_unknown_fields(field: Any, data: Any) -> None:
+    if isinstance(field, serializers.Serializer) and isinstance(data, Mapping):
+        refuse_unknown_names(data, field.fields)
+        for name in data:
+            _refuse_unknown_fields(field.fields[name], data[name])
+    elif isinstance(field, serializers.ListField) and isinstance(data, list):
+        for entry in data:
+            _refuse_unknown_fields(field.child, entry)
 
 
 def refusal_from(error: ValidationError | exceptions.ValidationError) -> Refusal:

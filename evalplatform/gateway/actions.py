@@ -4,6 +4,7 @@ from decimal import Decimal
 from asgiref.sync import async_to_sync
 from django.db import transaction
 from django.db.models import ProtectedError
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
@@ -15,8 +16,9 @@ from evalplatform.core.roles import Ability, require
 from evalplatform.gateway import scripted
 from evalplatform.gateway.calls import Call, call_model, endpoint_for
 from evalplatform.gateway.failures import Failure
-from evalplatform.gateway.models import LanguageModel, Provider
+from evalplatform.gateway.models import LanguageModel, Provider, Slot
 from evalplatform.gateway.presets import SCRIPTED
+from evalplatform.usage.models import Budget
 
 PROVIDER_FIELDS = ["name", "preset", "base_url", "max_concurrency", "timeout_seconds", "max_retries"]
 PRICE_FIELDS = ["input_price", "cache_read_price", "cache_write_price", "output_price"]
@@ -37,12 +39,36 @@ def save_provider(*, actor: User, provider: Provider, api_key: str | None = None
 @transaction.atomic
 def save_model(*, actor: User, model: LanguageModel) -> None:
     require(actor, Ability.ENGINEER)
+    old_code = LanguageModel.objects.filter(pk=model.pk).values_list("code", flat=True).first()
+    if old_code and old_code != model.code:
+        _check_not_budgeted(old_code)
     save_audited(actor, model, MODEL_FIELDS)
+
+
+def _check_not_budgeted(code: str) -> None:
+    """Budgets and the ledger know a model by its code, so a new code would slip from under its budget."""
+    if Budget.objects.filter(model=code).exists():
+        raise Conflict(
+            _("A budget names “%(code)s”. An admin must remove it first.") % {"code": code}, code="in_use"
+        )
+
+
+def convert_prices(factor: Decimal) -> None:
+    if Slot.objects.filter(lease_end__gt=timezone.now()).exists():
+        raise Conflict(_("Calls are in flight. Change the currency when they have ended."), code="busy")
+    for model in LanguageModel.objects.all():
+        for name in PRICE_FIELDS:
+            if (price := getattr(model, name)) is not None:
+                setattr(model, name, round(price * factor, 6))
+        model.full_clean()
+        model.save()
 
 
 @transaction.atomic
 def delete_unused(*, actor: User, row: Provider | LanguageModel) -> None:
     require(actor, Ability.ADMINISTER if isinstance(row, Provider) else Ability.ENGINEER)
+    if isinstance(row, LanguageModel):
+        _check_not_budgeted(row.code)
     audit(actor, f"{row._meta.model_name}.delete", row)
     try:
         row.delete()
@@ -67,7 +93,7 @@ def add_scripted_provider(*, actor: User) -> Provider:
 
 
 def list_models(*, actor: User, provider: Provider) -> list[str]:
-    require(actor, Ability.ENGINEER)
+    require(actor, Ability.ADMINISTER)
 
     async def ask() -> list[str]:
         return await endpoint_for(provider).list_models()
@@ -88,7 +114,7 @@ class ConnectionCheck:
 
 def check_connection(*, actor: User, provider: Provider) -> ConnectionCheck:
     """Some providers list models for any key, so a short real call is made once there is a model."""
-    require(actor, Ability.ENGINEER)
+    require(actor, Ability.ADMINISTER)
     model = provider.models.filter(is_active=True).first()
     if model is None:
         try:

@@ -17,13 +17,13 @@ from evalplatform.gateway.forms import ProviderForm
 from evalplatform.gateway.models import LanguageModel, Provider
 from evalplatform.gateway.presets import PRESETS
 from evalplatform.gateway.pricing import has_price
+from evalplatform.usage.models import Currency
 from evalplatform.usage.money import money_text
 
 
 @admin.register(Provider)
 class ProviderAdmin(RoleAdmin):
-    view_ability = Ability.ENGINEER
-    add_ability = change_ability = delete_ability = Ability.ADMINISTER
+    view_ability = add_ability = change_ability = delete_ability = Ability.ADMINISTER
     form = ProviderForm
     list_display = ["name", "preset", "base_url", "key_state", "model_count"]
     change_form_outer_before_template = "gateway/provider_tools.html"
@@ -33,8 +33,6 @@ class ProviderAdmin(RoleAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Provider | None = None) -> list[str]:
         key_fields = ["api_key", "remove_key"] if obj and obj.has_key else ["api_key"]
-        if not self.has_change_permission(request):
-            key_fields = []
         return [
             "preset",
             "name",
@@ -112,6 +110,12 @@ class LanguageModelAdmin(RoleAdmin):
             },
         ),
     ]
+
+    def get_form(self, request: HttpRequest, obj: LanguageModel | None = None, **kwargs: Any) -> Any:
+        unit = _("In %(currency)s.") % {"currency": Currency.current()}
+        return super().get_form(
+            request, obj, help_texts={"input_price": unit, "output_price": unit}, **kwargs
+        )
 
     @admin.display(description=_("family"))
     def family_names(self, model: LanguageModel) -> str:

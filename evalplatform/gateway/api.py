@@ -17,8 +17,7 @@ from evalplatform.gateway.serializers import (
 
 
 class ProviderViewSet(Resource):
-    read_ability = Ability.ENGINEER
-    write_ability = Ability.ADMINISTER
+    read_ability = Ability.ADMINISTER
     queryset = Provider.objects.all()
     serializer_class = ProviderSerializer
 
@@ -49,7 +48,7 @@ class ProviderViewSet(Resource):
         return Response(ProviderSerializer(actions.add_scripted_provider(actor=self.actor)).data)
 
     @extend_schema(request=None, responses=ConnectionCheckSerializer)
-    @action(detail=True, methods=["post"], write_ability=Ability.ENGINEER)
+    @action(detail=True, methods=["post"])
     def test(self, request: Request, pk: str) -> Response:
         check = actions.check_connection(actor=self.actor, provider=self.get_object())
         return Response(ConnectionCheckSerializer(check).data)

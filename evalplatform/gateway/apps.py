@@ -9,15 +9,18 @@ class GatewayConfig(AppConfig):
     def ready(self) -> None:
         from evalplatform.core.navigation import Link, Section, Step, add_links, first_steps
         from evalplatform.core.roles import Ability
-        from evalplatform.gateway import calls, slots
+        from evalplatform.gateway import actions, calls, pricing, slots
         from evalplatform.gateway.models import LanguageModel, Provider
         from evalplatform.jobs import registry
+        from evalplatform.usage import registry as spending
 
+        spending.priced_models = pricing.priced_models
+        spending.conversions.append(actions.convert_prices)
         registry.sweeps.append(slots.write_off_lost_calls)
         registry.warm_ups.append(calls.warm_up)
         add_links(
             Section.SETUP,
-            Link(_("Providers"), "dns", "admin:gateway_provider_changelist", Ability.ENGINEER),
+            Link(_("Providers"), "dns", "admin:gateway_provider_changelist", Ability.ADMINISTER),
             Link(_("Models"), "neurology", "admin:gateway_languagemodel_changelist"),
         )
         first_steps.append(
@@ -31,7 +34,10 @@ class GatewayConfig(AppConfig):
         first_steps.append(
             Step(
                 Link(
-                    _("Add two models"), "neurology", "admin:gateway_provider_choose_models", Ability.ENGINEER
+                    _("Add two models"),
+                    "neurology",
+                    "admin:gateway_provider_choose_models",
+                    Ability.ADMINISTER,
                 ),
                 _("Pick them from the provider's own list."),
                 lambda: LanguageModel.objects.filter(is_active=True).count() >= 2,

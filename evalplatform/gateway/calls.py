@@ -1,12 +1,15 @@
 """The one path by which any model is called."""
 
 import asyncio
+import logging
 import random
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from channels.db import database_sync_to_async
+from django.db import Error as DatabaseError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
@@ -16,6 +19,7 @@ from evalplatform.gateway.failures import Failure
 from evalplatform.gateway.models import MAX_CALL_SECONDS, LanguageModel, Provider, Slot
 from evalplatform.gateway.pricing import fee_for
 from evalplatform.gateway.replies import Reply
+from evalplatform.gateway.reservations import reserve
 from evalplatform.gateway.scripted import ScriptedEndpoint
 from evalplatform.usage.counts import normalise
 from evalplatform.usage.models import Outcome
@@ -23,6 +27,8 @@ from evalplatform.usage.totals import Usage
 
 if TYPE_CHECKING:
     from evalplatform.gateway.transport import Endpoint
+
+logger = logging.getLogger(__name__)
 
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_BACKOFF_SECONDS = 15
@@ -41,7 +47,7 @@ class Call:
     origin_id: int | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     preferred: dict[str, Any] = field(default_factory=dict)
-    """Parameters that are dropped if the provider refuses them by name."""
+    """Parameters that are dropped if the provider refuses the request."""
     interactive: bool = True
 
 
@@ -99,13 +105,20 @@ def endpoint_for(provider: Provider) -> "Endpoint | ScriptedEndpoint":
 def request_body(
     model: LanguageModel, messages: list[dict[str, Any]], parameters: dict[str, Any]
 ) -> dict[str, Any]:
-    renamed = {"max_tokens": model.provider.traits.max_tokens_parameter}
-    sent = {renamed.get(name, name): value for name, value in parameters.items()}
+    sent = dict(parameters)
+    if "max_tokens" in sent:
+        sent[model.provider.traits.max_tokens_parameter] = sent.pop("max_tokens")
+    if "json_schema" in sent:
+        schema = {"name": "response", "schema": sent.pop("json_schema")}
+        sent["response_format"] = {"type": "json_schema", "json_schema": schema}
     return {"model": model.model, "messages": messages, **sent}
 
 
 async def call_model(call: Call, observer: Observer | None = None) -> Result:
-    """A provider's failure is a result too. Whatever happens, the call gets exactly one ledger row."""
+    """A provider's failure is a result too, and every call that goes out gets exactly one ledger row.
+
+    Raises `BudgetExceeded` in place of making a call that a budget does not allow.
+    """
     observer = observer or Observer()
     slot = Slot(
         provider_id=call.model.provider_id,
@@ -116,7 +129,10 @@ async def call_model(call: Call, observer: Observer | None = None) -> Result:
         origin_id=call.origin_id,
     )
     attempts = Attempts(call, observer)
-    await slots.acquire(slot, interactive=call.interactive)
+    reserving = partial(
+        reserve, slot, call.model, {"messages": call.messages, **call.preferred, **call.parameters}
+    )
+    await slots.acquire(slot, interactive=call.interactive, reserve=reserving)
     heartbeat = asyncio.create_task(slots.keep_alive(slot))
     try:
         await observer.started()
@@ -177,6 +193,14 @@ class Attempts:
             message = _("The call timed out after %(minutes)d minutes.") % {"minutes": MAX_CALL_SECONDS // 60}
             self._failures.append(Failure("timeout", message))
             self._outcome = Outcome.ERROR
+        except DatabaseError:
+            raise
+        except Exception:
+            logger.exception("A call to %s failed", self._call.model)
+            self._failures.append(
+                Failure("internal", _("An internal error stopped this. The server's log has the cause."))
+            )
+            self._outcome = Outcome.ERROR
 
     async def _attempt(self) -> bool:
         call = self._call
@@ -189,7 +213,7 @@ class Attempts:
         try:
             endpoint = endpoint_for(call.model.provider)
             self._began = time.monotonic()
-            reached_end = await endpoint.chat(self._request, self._take)
+            reached_end = await self._stream(endpoint)
             if not (reached_end or self._reply.finish_reason) or self._reply.finish_reason == "error":
                 raise failures.broke_off()
             if not (self._reply.length or self._reply.finish_reason):
@@ -203,19 +227,29 @@ class Attempts:
             self._longest = max(self._reply, self._longest, key=lambda reply: reply.length)
         return True
 
-    def _take(self, chunk: dict[str, Any]) -> None:
+    async def _stream(self, endpoint: "Endpoint | ScriptedEndpoint") -> bool:
+        try:
+            return await endpoint.chat(self._request, self._take)
+        except Failure as failure:
+            # A whole answer is not asked for again just because its stream was left open.
+            if failure.code == "timeout" and self._reply.finish_reason:
+                return True
+            raise
+
+    def _take(self, chunk: dict[str, Any]) -> bool:
         answer, reasoning = self._reply.add(chunk)
         if self._first_token is None and self._reply.length:
             self._first_token = time.monotonic()
         if answer or reasoning:
             self._observer.text(answer, reasoning)
+        return bool(self._reply.finish_reason)
 
     async def _prepare_retry(self, failure: Failure) -> bool:
-        if failure.code == "refused" and (
-            named := [name for name in self._optional if name in failure.provider_said]
-        ):
-            del self._optional[named[0]]
-            return True
+        if failure.code == "refused":
+            named = [name for name in self._optional if name in failure.provider_said]
+            dropped = named or [name for name in self._optional if name in self._call.preferred]
+            self._optional = {name: value for name, value in self._optional.items() if name not in dropped}
+            return bool(dropped)
         tries = sum(earlier.transient for earlier in self._failures)
         timeouts = sum(earlier.code == "timeout" for earlier in self._failures)
         if not failure.transient or tries > self._call.model.provider.max_retries or timeouts >= MAX_TIMEOUTS:

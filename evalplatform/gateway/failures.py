@@ -18,11 +18,12 @@ WRONG_KEY = re.compile(
 )
 SPENT_QUOTA = re.compile(
     r"insufficient[ _](quota|balance|credit)|arrearage|credit balance|billing_hard_limit|"
-    r"exceeded_current_quota|free ?tier ?only|(?-i:PerDay)|余额不足",
+    r"exceeded[ _](your )?current[ _]quota|free ?tier ?only|余额不足",
     re.I,
 )
-# DashScope words its per-minute throttle exactly as OpenAI words a spent quota, but for these marks.
-THROTTLE = re.compile(r"#token-limit|Throttling\.|Allocated quota exceeded", re.I)
+# DashScope and Gemini word a per-minute throttle as OpenAI words a spent quota, but for these marks.
+THROTTLE = re.compile(r"#token-limit|Throttling\.|Allocated quota exceeded|RESOURCE_EXHAUSTED", re.I)
+DAILY_QUOTA = re.compile(r'"quotaId": ?"\w*PerDay')
 RETRY_DELAY = re.compile(r'"retryDelay": "([0-9.]+)s"')
 HTML = re.compile(r"\s*<(!doctype|html|head|body|\?xml|h1|title|center|div)", re.I)
 
@@ -39,7 +40,7 @@ class Failure(Exception):
         self.provider_said = ""
 
 
-def from_response(status: int, headers: Mapping[str, str], text: str) -> Failure:
+def from_response(status: int, headers: Mapping[str, str], text: str, *, in_stream: bool = False) -> Failure:
     """Classify an error response, whose text has already had the key taken out."""
     is_page = bool(HTML.match(text))
     whole, said = ("", "") if is_page else _provider_words(text)
@@ -47,7 +48,7 @@ def from_response(status: int, headers: Mapping[str, str], text: str) -> Failure
     if status == 401 or (status in (400, 403) and WRONG_KEY.search(whole)):
         # The provider's own words would quote part of the key.
         code, words, said = "wrong_key", _("The provider refused the API key. Enter a valid key for it."), ""
-    elif status == 402 or (status < 500 and SPENT_QUOTA.search(whole) and not THROTTLE.search(whole)):
+    elif status == 402 or (status < 500 and _is_spent(whole)):
         code, words = "quota_spent", _("The provider's quota or balance is spent. Top it up, then retry.")
     elif status == 429:
         code, words, transient = "rate_limited", _("The provider is limiting the rate of calls."), True
@@ -69,7 +70,8 @@ def from_response(status: int, headers: Mapping[str, str], text: str) -> Failure
         code, words = "refused", _("The provider refused the request.")
     if is_page:
         said = _("an HTML page, not an API reply")
-    evidence = f"HTTP {status}: {excerpt(said, 400)}" if said else f"HTTP {status}"
+    where = _("within its reply") if in_stream else f"HTTP {status}"
+    evidence = f"{where}: {excerpt(said, 400)}" if said else where
     failure = Failure(
         code, f"{words} ({evidence})", transient=transient, retry_after=_retry_after(headers, whole)
     )
@@ -80,9 +82,14 @@ def from_response(status: int, headers: Mapping[str, str], text: str) -> Failure
 def from_stream(error: Any, text: str) -> Failure:
     """Classify an error that arrived inside a 200 response."""
     code = error.get("code") if isinstance(error, dict) else None
-    if type(code) is int and 400 <= code < 600:
-        return from_response(code, {}, text)
-    return from_response(402 if SPENT_QUOTA.search(text) and not THROTTLE.search(text) else 500, {}, text)
+    implied = 401 if WRONG_KEY.search(text) else 402 if _is_spent(text) else 500
+    return from_response(
+        code if type(code) is int and 400 <= code < 600 else implied, {}, text, in_stream=True
+    )
+
+
+def _is_spent(text: str) -> bool:
+    return bool(DAILY_QUOTA.search(text) or (SPENT_QUOTA.search(text) and not THROTTLE.search(text)))
 
 
 def not_an_api(text: str) -> Failure:

@@ -40,6 +40,6 @@ def inferred_families(model_name: str) -> list[str]:
 
 
 def family_name(entered: str) -> str:
-    """One spelling for a family, so that "OpenAI" and "gpt" are the same."""
+    """One spelling for a family, so that "OpenAI", "GPT-4" and "gpt" are the same."""
     name = " ".join(entered.casefold().split())
-    return next((family for family, pattern in PATTERNS.items() if re.fullmatch(pattern, name)), name)
+    return next(iter(inferred_families(name)), name)

@@ -14,6 +14,7 @@ from evalplatform.gateway import keys
 from evalplatform.gateway.families import family_name, inferred_families
 from evalplatform.gateway.presets import CUSTOM, PRESETS, SCRIPTED, Preset, preset_at, preset_choices
 from evalplatform.usage.models import Attribution
+from evalplatform.usage.money import MoneyField
 
 MAX_CALL_SECONDS = 1800
 
@@ -23,13 +24,16 @@ def _between(low: int, high: int) -> list[Any]:
 
 
 def validate_base_url(url: str) -> None:
+    import httpx2
+
     try:
+        # The second parser is the SDK's, which refuses more than Python's does.
         parts = urlsplit(url)
-        is_address = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
+        is_address = parts.scheme in ("http", "https") and bool(httpx2.URL(url).host) and parts.port != 0
+    except (ValueError, httpx2.InvalidURL):
         is_address = False
     if not is_address or " " in url or not url.isprintable():
-        raise ValidationError(gettext("Enter an address that starts with http:// or https://."))
+        raise ValidationError(gettext("Enter a valid address that starts with http:// or https://."))
     if "@" in parts.netloc or "?" in url or "#" in url:
         raise ValidationError(gettext("Leave out passwords and queries. The key has a field of its own."))
 
@@ -169,6 +173,8 @@ class Slot(Attribution):
     provider = models.ForeignKey(Provider, models.PROTECT, related_name="slots")
     started_at = models.DateTimeField(default=timezone.now)
     lease_end = models.DateTimeField()
+    # The most that the call could cost, held against its budgets until its fee is known.
+    reserved = MoneyField(default=Decimal(0))
 
     def __str__(self) -> str:
         return self.model

@@ -1,5 +1,6 @@
 """A call's fee: from the prices on the model's row, or else from genai-prices."""
 
+import re
 from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -9,12 +10,14 @@ from django.utils import timezone
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.gateway.presets import CUSTOM, PRESETS
 from evalplatform.usage.counts import Tokens
+from evalplatform.usage.models import Currency
 from evalplatform.usage.money import rounded
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 MILLION = 10**6
+OPEN_WEIGHTS = re.compile(r":|\d[bm](?![a-z])|gemma|llama|distill|gguf", re.I)
 
 
 def fee_for(model: LanguageModel, tokens: Tokens, at: datetime | None = None) -> Decimal | None:
@@ -27,16 +30,21 @@ def fee_for(model: LanguageModel, tokens: Tokens, at: datetime | None = None) ->
     listed = _listed_fee(model, tokens, at or timezone.now())
     if listed is None:
         return None
-    fee = listed.total_price
+    rate = Currency.current().per_usd
+    fee = listed.total_price * rate
     if input_fee is not None:
-        fee += input_fee - listed.input_price
+        fee += input_fee - listed.input_price * rate
     if output_fee is not None:
-        fee += output_fee - listed.output_price
+        fee += output_fee - listed.output_price * rate
     return rounded(fee)
 
 
 def has_price(model: LanguageModel) -> bool:
     return fee_for(model, Tokens(1, 0, 0, 1, 0)) is not None
+
+
+def priced_models() -> dict[str, bool]:
+    return {model.code: has_price(model) for model in LanguageModel.objects.select_related("provider")}
 
 
 def _input_fee(model: LanguageModel, tokens: Tokens) -> Decimal | None:
@@ -62,7 +70,10 @@ def _listed_fee(model: LanguageModel, tokens: Tokens, at: datetime) -> "PriceCal
         try:
             price_list = data_snapshot.get_snapshot().find_provider(None, None, model.provider.base_url).id
         except LookupError:
-            # An unknown address is taken for a proxy to the model's maker, found by the model's name.
+            # An unknown address is taken for a proxy to the model's maker, found by the model's name,
+            # unless the name is that of open weights, which anyone may serve at any price.
+            if OPEN_WEIGHTS.search(model.model):
+                return None
             price_list = None
     elif not price_list:
         return None

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 from django.utils.translation import gettext as _
 
@@ -20,3 +21,11 @@ def find_models(codes: Sequence[str], *, field: str) -> list[LanguageModel]:
         if code in codes[:position]:
             raise Refusal(_("The model “%(code)s” is named twice.") % {"code": code}, field=field)
     return [found[code] for code in codes]
+
+
+def model_choices() -> list[dict[str, Any]]:
+    """The active models, as a page offers them."""
+    return [
+        {"code": model.code, "families": model.families, "scripted": model.provider.is_scripted}
+        for model in LanguageModel.objects.filter(is_active=True).select_related("provider")
+    ]

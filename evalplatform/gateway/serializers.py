@@ -1,7 +1,6 @@
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
-from evalplatform.core.api.fields import Number
 from evalplatform.gateway.actions import MODEL_FIELDS, PROVIDER_FIELDS
 from evalplatform.gateway.models import LanguageModel, Provider, validate_api_key
 
@@ -53,10 +52,3 @@ class ConnectionCheckSerializer(serializers.Serializer):
     ok = serializers.BooleanField()
     code = serializers.CharField()
     detail = serializers.CharField()
-
-
-class SamplingSerializer(serializers.Serializer):
-    """Parameters that every tool offers. Null leaves one to the provider."""
-
-    temperature = Number(min_value=0, max_value=2, required=False, allow_null=True)
-    max_tokens = serializers.IntegerField(min_value=1, max_value=1_000_000, required=False, allow_null=True)

@@ -1,9 +1,10 @@
 """The cap on a provider's calls in flight, which holds across processes because each call is a row."""
 
 import asyncio
-import logging
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from datetime import timedelta
+from enum import Enum, auto
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,54 +15,68 @@ from django.utils import timezone
 
 from evalplatform.gateway.models import Provider, Slot
 from evalplatform.jobs.leases import RENEW_SECONDS, lease_end
+from evalplatform.usage import budgets, tallies
 from evalplatform.usage.models import LedgerEntry, Outcome
-
-logger = logging.getLogger(__name__)
+from evalplatform.usage.periods import day_of
 
 POLL_SECONDS = 0.05
 RIGHT_OF_WAY = timedelta(seconds=0.3)
 
-_queues: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[tuple[int, bool], asyncio.Lock]] = (
-    WeakKeyDictionary()
-)
+_queues: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Hashable, asyncio.Lock]] = WeakKeyDictionary()
+
+
+class Wait(Enum):
+    FOR_PROVIDER = auto()
+    FOR_BUDGET = auto()
 
 
 def capacity(provider_id: int) -> int:
     return Provider.objects.filter(pk=provider_id).values_list("max_concurrency", flat=True).first() or 1
 
 
-async def acquire(slot: Slot, *, interactive: bool) -> None:
-    """Wait until `slot` is saved. Of a process's waiting calls, only the first asks the database."""
+async def acquire(slot: Slot, *, interactive: bool, reserve: Callable[[], bool]) -> None:
+    """Wait until `slot` is saved. Of a process's calls that wait for one thing, only the first asks."""
     queues = _queues.setdefault(asyncio.get_running_loop(), {})
-    async with queues.setdefault((slot.provider_id, interactive), asyncio.Lock()):
+    # Calls that share budgets queue apart, so that a tight budget holds up nobody else's calls.
+    async with queues.setdefault((slot.user_id, slot.model, interactive), asyncio.Lock()):
         while True:
-            asking = asyncio.ensure_future(database_sync_to_async(_try_to_take)(slot, interactive))
-            try:
-                if await asyncio.shield(asking):
-                    return
-            except asyncio.CancelledError:
-                if await asking:
-                    await database_sync_to_async(slot.delete)()
-                raise
-            await asyncio.sleep(POLL_SECONDS)
+            async with queues.setdefault((slot.provider_id, interactive), asyncio.Lock()):
+                while (wait := await _ask(slot, interactive, reserve)) is Wait.FOR_PROVIDER:
+                    await asyncio.sleep(POLL_SECONDS)
+            if wait is None:
+                return
+            await asyncio.sleep(2 * POLL_SECONDS)
+
+
+async def _ask(slot: Slot, interactive: bool, reserve: Callable[[], bool]) -> Wait | None:
+    asking = asyncio.ensure_future(database_sync_to_async(_try_to_take)(slot, interactive, reserve))
+    try:
+        return await asyncio.shield(asking)
+    except asyncio.CancelledError:
+        await asyncio.gather(asking, return_exceptions=True)
+        if slot.pk:
+            await database_sync_to_async(slot.delete)()
+        raise
 
 
 @transaction.atomic
-def _try_to_take(slot: Slot, interactive: bool) -> bool:
+def _try_to_take(slot: Slot, interactive: bool, reserve: Callable[[], bool]) -> Wait | None:
     provider = Provider.objects.filter(pk=slot.provider_id)
     cap, wanted_until = (
         provider.select_for_update(no_key=True).values_list("max_concurrency", "wanted_until").get()
     )
     now = timezone.now()
     if not interactive and wanted_until and wanted_until > now:
-        return False
+        return Wait.FOR_PROVIDER
     if Slot.objects.filter(provider_id=slot.provider_id, lease_end__gt=now).count() >= cap:
         if interactive:
             provider.update(wanted_until=now + RIGHT_OF_WAY)
-        return False
+        return Wait.FOR_PROVIDER
+    if not reserve():
+        return Wait.FOR_BUDGET
     slot.started_at, slot.lease_end = now, lease_end()
     slot.save()
-    return True
+    return None
 
 
 async def keep_alive(slot: Slot) -> None:
@@ -80,7 +95,9 @@ def settle(slot: Slot, **outcome: Any) -> None:
         LedgerEntry.objects.create(**row, **outcome)
     elif outcome["outcome"] != Outcome.LOST:
         # The process only stalled, and its call was written off meanwhile: now the cost is known.
+        tallies.forget(day_of(slot.started_at))
         LedgerEntry.objects.filter(**row, outcome=Outcome.LOST).update(**outcome)
+    budgets.charge(user_id=slot.user_id, model=slot.model, at=slot.started_at, fee=outcome.get("fee"))
 
 
 def write_off_lost_calls() -> None:

@@ -21,6 +21,8 @@ from evalplatform.gateway.failures import Failure
 from evalplatform.gateway.models import Provider
 
 CONNECT_SECONDS = 10
+# How long to wait for the usage report once the answer is whole.
+USAGE_SECONDS = 5
 MAX_BODY_BYTES = 20 * 2**20
 NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
 
@@ -112,8 +114,8 @@ class Endpoint:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise failures.not_an_api(self._without_key(response.text)) from None
 
-    async def chat(self, body: dict[str, Any], take: Callable[[dict[str, Any]], None]) -> bool:
-        """Hand each chunk to `take`. Return whether the provider marked the end of its reply."""
+    async def chat(self, body: dict[str, Any], take: Callable[[dict[str, Any]], bool]) -> bool:
+        """Hand each chunk to `take`, which says if the answer is whole. Return whether an end mark came."""
         seconds = self._provider.timeout_seconds
         loop = asyncio.get_running_loop()
         with self._failures_translated(seconds):
@@ -132,18 +134,21 @@ class Endpoint:
                             if payload == "[DONE]":
                                 await _read_to_end(payloads)
                                 return True
-                            silence.reschedule(loop.time() + seconds)
-                            self._take_payload(payload, take)
+                            is_whole = self._take_payload(payload, take)
+                            silence.reschedule(
+                                loop.time() + (min(seconds, USAGE_SECONDS) if is_whole else seconds)
+                            )
                     except (*NETWORK_ERRORS, UnicodeDecodeError):
                         return False
         return False
 
-    def _take_payload(self, payload: str, take: Callable[[dict[str, Any]], None]) -> None:
+    def _take_payload(self, payload: str, take: Callable[[dict[str, Any]], bool]) -> bool:
         try:
-            chunk = json.loads(payload)
+            # A short key may be an ordinary word, and an answer's words must not change.
+            chunk = json.loads(self._without_key(payload) if len(self._key) >= 20 else payload)
             if chunk.get("error"):
                 raise failures.from_stream(chunk["error"], self._without_key(payload))
-            take(chunk)
+            return take(chunk)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise failures.not_an_api(self._without_key(payload)) from None
 

@@ -21,8 +21,13 @@ def private_lane(*, like: str) -> str:
     return lane
 
 
+def queued_lane(lane: str) -> str:
+    """The workers' lane that a private one is like."""
+    return lane.partition(":")[0]
+
+
 def is_interactive(lane: str) -> bool:
-    return lane.startswith(INTERACTIVE)
+    return queued_lane(lane) == INTERACTIVE
 
 
 def wake(lane: str) -> None:
@@ -56,5 +61,5 @@ def adopt_abandoned_work() -> None:
         with transaction.atomic():
             for kind in work_kinds:
                 left = kind.model._default_manager.filter(lane=pulse.lane, due_at__isnull=False)
-                left.update(lane=pulse.lane.partition(":")[0])
+                left.update(lane=queued_lane(pulse.lane))
             pulse.delete()

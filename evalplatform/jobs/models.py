@@ -34,7 +34,10 @@ class Work(models.Model):
                 fields=["lane", "resource", "id"],
                 condition=models.Q(due_at__isnull=False),
                 name="%(app_label)s_%(class)s_due",
-            )
+            ),
+            models.Index(
+                fields=["id"], condition=models.Q(status="paused"), name="%(app_label)s_%(class)s_paused"
+            ),
         ]
 
     def reopen(self, lane: str, resource: int) -> None:

@@ -12,6 +12,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from evalplatform.core.database import keep_connections, pool_connections
+from evalplatform.jobs.tasks import claiming_lock
 
 logger = logging.getLogger(__name__)
 
@@ -44,4 +45,5 @@ def run_cluster(lane: str) -> None:
             os._exit(1)
 
     keep_connections()
+    claiming_lock()
     StrictSentinel(multiprocessing.Event(), multiprocessing.Event(), uuid.uuid4(), get_broker(lane))

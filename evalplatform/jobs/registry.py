@@ -28,7 +28,7 @@ class Topic:
 
 work_kinds: list[WorkKind] = []
 topics: dict[str, Topic] = {}
-sweeps: list[Callable[[], None]] = []
+sweeps: list[Callable[[], object]] = []
 """Tidying that runs every few seconds, on every machine that has workers."""
 warm_ups: list[Callable[[], None]] = []
 """Slow imports, done once before the server's processes are forked."""

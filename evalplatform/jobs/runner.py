@@ -31,8 +31,11 @@ class Flight:
 
 
 class Runner:
-    def __init__(self, lane: str, *, claim_seconds: float = math.inf) -> None:
+    def __init__(
+        self, lane: str, *, claim_seconds: float = math.inf, on_draining: Callable[[], None] = lambda: None
+    ) -> None:
         self.lane = lane
+        self._on_draining = on_draining
         self._flights: set[Flight] = set()
         self._landed = asyncio.Event()
         self._claim_until = time.monotonic() + claim_seconds
@@ -85,6 +88,7 @@ class Runner:
         if self._claiming and now >= self._claim_until:
             lanes.wake(self.lane)
             self._claiming = False
+            self._on_draining()
         lost: list[Work] = []
         claimed: list[tuple[WorkKind, Work]] = []
         for kind in work_kinds:

@@ -78,6 +78,15 @@ def _die_with(supervisor: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def _sweep(sweep: Callable[[], object]) -> None:
+    try:
+        sweep()
+    except DatabaseError:
+        raise
+    except Exception:
+        logger.exception("A sweep failed")
+
+
 class Supervisor:
     def __init__(self, *, listener: socket.socket | None, served: Sequence[str]) -> None:
         self._listener = listener
@@ -130,9 +139,10 @@ class Supervisor:
                 if lane not in alive and time.monotonic() - cluster.started_at > SILENCE.total_seconds():
                     logger.warning("The %s has stopped answering", cluster.name)
                     cluster.signal_group(signal.SIGKILL)
-                lanes.wake_unless_waiting(lane)
             for sweep in registry.sweeps:
-                sweep()
+                _sweep(sweep)
+            for lane in self._clusters:
+                lanes.wake_unless_waiting(lane)
         except DatabaseError as error:
             logger.warning("The database is not answering: %s", error)
             connections.close_all()

@@ -26,12 +26,26 @@ Criteria:
 Reply with one JSON object and nothing else, in this form:
 {form}"""
 HIDDEN_NAME = "[model]"
-# Brand names are ordinary words too (Claude Monet, a llama), so they are hidden only in a self-introduction.
-SELF_INTRODUCTION = re.compile(
-    r"(\bI am |\bI['’]m |\b[Mm]y name is |我是|我叫)\s*\**"
+BRANDS = (
     r"(?:ChatGPT|GPT|Claude|Gemini|Gemma|DeepSeek|Qwen|Llama|Mistral|Grok|Kimi|ChatGLM|GLM|SmolLM|"
-    r"通义千问|文心一言|豆包|智谱清言)(?:[-.]?[A-Za-z0-9])*\**"
+    r"通义千问|文心一言|豆包|智谱清言)(?:[-.]?[A-Za-z0-9])*"
 )
+MAKERS = (
+    r"(?:OpenAI|Anthropic|Google(?: DeepMind)?|DeepSeek|Alibaba(?: Cloud)?|Meta|Mistral(?: AI)?|xAI|"
+    r"Moonshot(?: AI)?|Zhipu(?: AI)?|Hugging Face|阿里云|阿里巴巴|深度求索|月之暗面|智谱|百度|字节跳动)"
+)
+# These are ordinary words too (Claude Monet, a llama), so they are hidden only in a self-introduction.
+SELF_INTRODUCTIONS = [
+    re.compile(rf"((?:\bI am |\bI['’]m |\b[Mm]y name is |我是|我叫)\s*)\**{BRANDS}\**"),
+    re.compile(rf"(\bAs ){BRANDS}(?=,)"),
+    re.compile(
+        rf"(\b(?:I am|I['’]m|I was|As an AI)\b[^.\n]{{0,80}}?"
+        rf"(?:made|created|developed|trained|built) by ){MAKERS}"
+    ),
+    re.compile(rf"(我是[^。\n]{{0,30}}?){MAKERS}(?=[^。\n]{{0,10}}(?:开发|研发|训练|创造))"),
+]
+# A shorter name, such as o1 or m2, is as likely to be a symbol in the answer.
+SHORTEST_HIDDEN_NAME = 5
 
 
 def check_judges(judges: Sequence[LanguageModel], contestants: Sequence[LanguageModel]) -> None:
@@ -54,18 +68,34 @@ def check_judges(judges: Sequence[LanguageModel], contestants: Sequence[Language
 def without_names(answer: str, *, names: Iterable[str], context: str) -> str:
     """Hide what would tell a judge who wrote the answer, unless the question itself says it."""
     for name in sorted(set(names), key=len, reverse=True):
-        looks_like_a_name = re.search(r"[^\W\d_]", name) and re.search(r"[\d:/-]", name)
+        looks_like_a_name = (
+            len(name) >= SHORTEST_HIDDEN_NAME and re.search(r"[^\W\d_]", name) and re.search(r"[\d:/-]", name)
+        )
         if looks_like_a_name and name.casefold() not in context.casefold():
             answer = re.sub(
                 rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", HIDDEN_NAME, answer, flags=re.I
             )
-    return SELF_INTRODUCTION.sub(lambda match: match[1] + HIDDEN_NAME, answer)
+    for introduction in SELF_INTRODUCTIONS:
+        answer = introduction.sub(lambda match: match[1] + HIDDEN_NAME, answer)
+    return answer
 
 
 def judge_messages(
-    rubric: Rubric, *, question: str, answer: str, system_prompt: str = "", reference: str = ""
+    rubric: Rubric,
+    *,
+    question: str,
+    answer: str,
+    system_prompt: str = "",
+    earlier: str = "",
+    reference: str = "",
 ) -> list[dict[str, Any]]:
-    material = {"instructions": system_prompt, "question": question, "reference": reference, "answer": answer}
+    material = {
+        "instructions": system_prompt,
+        "conversation": earlier,
+        "question": question,
+        "reference": reference,
+        "answer": answer,
+    }
     # An answer cannot know its own hash, so it cannot close its tag and speak as the platform.
     tag = hashlib.sha256(json.dumps(material).encode()).hexdigest()[:8]
     form = ", ".join(

@@ -29,8 +29,3 @@ def _t_coverage(angle: float, freedom: int) -> float:
         series += term
         term *= cosine * cosine * (power + 1) / (power + 2)
     return 2 / math.pi * (angle + math.sin(angle) * series) if is_odd else math.sin(angle) * series
-
-
-def percentile(values: Sequence[int], share: float) -> int | None:
-    """Nearest rank: always one of the values."""
-    return sorted(values)[math.ceil(share * len(values)) - 1] if values else None

@@ -1,23 +1,95 @@
 from typing import cast
 
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
+from evalplatform.core.admin.base import actor_of
 from evalplatform.core.api.base import Resource
+from evalplatform.core.api.exports import EXPORT_RESPONSES, ExportSerializer
+from evalplatform.core.roles import Ability
+from evalplatform.core.tables.writing import download
+from evalplatform.core.validation import validated
+from evalplatform.usage import actions, serializers
+from evalplatform.usage.budgets import warnings_for
+from evalplatform.usage.export import ledger_table
 from evalplatform.usage.filters import LedgerFilter
-from evalplatform.usage.models import LedgerEntry, LedgerQuerySet
-from evalplatform.usage.serializers import LedgerEntrySerializer, TotalSerializer
+from evalplatform.usage.models import Budget, Currency, LedgerEntry, LedgerQuerySet
+from evalplatform.usage.report import report_table, usage_report
 
 
 class LedgerViewSet(Resource):
     queryset = LedgerEntry.objects.select_related("user")
-    serializer_class = LedgerEntrySerializer
+    serializer_class = serializers.LedgerEntrySerializer
     filterset_class = LedgerFilter
 
-    @extend_schema(responses=TotalSerializer, filters=True)
+    @extend_schema(responses=serializers.TotalSerializer, filters=True)
     @action(detail=False)
     def summary(self, request: Request) -> Response:
         entries = cast(LedgerQuerySet, self.filter_queryset(self.get_queryset()))
-        return Response(TotalSerializer(entries.total()).data)
+        return Response(serializers.TotalSerializer(entries.total()).data)
+
+    @extend_schema(parameters=[ExportSerializer], responses=EXPORT_RESPONSES, filters=True)
+    @action(detail=False)
+    def export(self, request: Request) -> HttpResponse:
+        file_type = validated(ExportSerializer, {"format": request.query_params.get("format", "csv")})[
+            "format"
+        ]
+        return download(
+            ledger_table(self.filter_queryset(self.get_queryset()), file_type), "ledger", file_type
+        )
+
+    @extend_schema(parameters=[serializers.ReportQuerySerializer], responses=serializers.ReportSerializer)
+    @action(detail=False)
+    def report(self, request: Request) -> Response:
+        query = validated(serializers.ReportQuerySerializer, request.query_params)
+        return Response(serializers.ReportSerializer(usage_report(**query)).data)
+
+    @extend_schema(parameters=[serializers.ReportExportSerializer], responses=EXPORT_RESPONSES)
+    @action(detail=False, url_path="report/export")
+    def report_export(self, request: Request) -> HttpResponse:
+        query = validated(serializers.ReportExportSerializer, request.query_params)
+        by, file_type = query.pop("by"), query.pop("format")
+        return download(report_table(usage_report(**query), by), f"usage-by-{by}", file_type)
+
+
+class BudgetViewSet(Resource):
+    read_ability = Ability.ADMINISTER
+    queryset = Budget.objects.select_related("user")
+    serializer_class = serializers.BudgetSerializer
+
+    def create(self, request: Request) -> Response:
+        return self._save(Budget(**self.parse(self.serializer_class)), status=201)
+
+    def partial_update(self, request: Request, pk: str) -> Response:
+        return self._save(self.edited(self.serializer_class), status=200)
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        actions.delete_budget(actor=self.actor, budget=self.get_object())
+        return Response(status=204)
+
+    @extend_schema(responses=serializers.BudgetWarningsSerializer)
+    @action(detail=False, read_ability=Ability.STAFF)
+    def warnings(self, request: Request) -> Response:
+        """The budgets that concern you and are 80% spent or more."""
+        return Response(serializers.BudgetWarningsSerializer({"warnings": warnings_for(self.actor)}).data)
+
+    def _save(self, budget: Budget, status: int) -> Response:
+        actions.save_budget(actor=self.actor, budget=budget)
+        return Response(self.serializer_class(budget).data, status=status)
+
+
+class CurrencyView(APIView):
+    read_ability = Ability.STAFF
+    write_ability = Ability.ADMINISTER
+    serializer_class = serializers.CurrencySerializer
+
+    def get(self, request: Request) -> Response:
+        return Response(self.serializer_class(Currency.current()).data)
+
+    def put(self, request: Request) -> Response:
+        fields = validated(self.serializer_class, request.data)
+        return Response(self.serializer_class(actions.set_currency(actor=actor_of(request), **fields)).data)

@@ -8,5 +8,15 @@ class UsageConfig(AppConfig):
 
     def ready(self) -> None:
         from evalplatform.core.navigation import Link, Section, add_links
+        from evalplatform.core.roles import Ability
+        from evalplatform.jobs import registry
+        from evalplatform.usage import tallies
 
-        add_links(Section.SPENDING, Link(_("Ledger"), "receipt_long", "admin:usage_ledgerentry_changelist"))
+        registry.sweeps.append(tallies.tally_some)
+        add_links(
+            Section.SPENDING,
+            Link(_("Usage"), "monitoring", "admin:usage_tally_changelist"),
+            Link(_("Ledger"), "receipt_long", "admin:usage_ledgerentry_changelist"),
+            Link(_("Budgets"), "savings", "admin:usage_budget_changelist", Ability.ADMINISTER),
+            Link(_("Currency"), "currency_exchange", "admin:usage_currency_changelist", Ability.ADMINISTER),
+        )

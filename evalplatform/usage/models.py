@@ -1,8 +1,16 @@
+from decimal import Decimal
+from typing import Any
+
 from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from evalplatform.core.text import suggestion
+from evalplatform.usage import registry
 from evalplatform.usage.counts import TOKEN_FIELDS
 from evalplatform.usage.money import MoneyField, money_from_sums, money_sums
 from evalplatform.usage.totals import NOTHING_SPENT, Total, Usage
@@ -64,6 +72,8 @@ class LedgerEntry(Attribution):
     fee = MoneyField(_("fee"), null=True)
     latency_ms = models.PositiveIntegerField(_("latency (ms)"), null=True)
     first_token_ms = models.PositiveIntegerField(_("first token (ms)"), null=True)
+    # Whether a `Tally` includes it. An id could not mark the place: rows commit out of order.
+    tallied = models.BooleanField(db_default=False, editable=False)
 
     objects = LedgerQuerySet.as_manager()
 
@@ -71,7 +81,11 @@ class LedgerEntry(Attribution):
         verbose_name = _("ledger row")
         verbose_name_plural = _("ledger rows")
         ordering = ["-id"]
-        indexes = [models.Index(fields=["model", "id"], name="ledger_by_model")]
+        indexes = [
+            models.Index(fields=["model", "id"], name="ledger_by_model"),
+            models.Index(fields=["origin_id", "origin_kind"], name="ledger_by_origin"),
+            models.Index(fields=["id"], condition=models.Q(tallied=False), name="ledger_untallied"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.model} #{self.pk}"
@@ -79,3 +93,116 @@ class LedgerEntry(Attribution):
     @property
     def usage(self) -> Usage:
         return Usage(**{name: getattr(self, name) for name in (*TOKEN_FIELDS, "fee")})
+
+
+class Tally(models.Model):
+    """The ledger's sums for one day, model, user and source. It can always be made again from the ledger."""
+
+    day = models.DateField()
+    time_zone = models.CharField(max_length=64)
+    model = models.CharField(max_length=100)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", db_index=False)
+    source = models.CharField(max_length=32)
+    # Packed 64-bit integers, in the order of `tallies.SUMS`, so that a report reads them in one step.
+    sums = models.BinaryField()
+    # Packed 32-bit latencies of the answered calls, because percentiles cannot be added up.
+    latencies = models.BinaryField()
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("usage")
+        constraints = [
+            models.UniqueConstraint(fields=["day", "model", "user", "source"], name="tally_is_unique")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.day} {self.model}"
+
+
+class Currency(models.Model):
+    """The installation's currency. There is one row, or none for US dollars."""
+
+    code = models.CharField(
+        _("currency"),
+        max_length=3,
+        default="USD",
+        validators=[RegexValidator(r"^[A-Za-z]{3}\Z", _("Enter a three-letter code, such as CNY."))],
+        help_text=_("A three-letter code, such as USD, CNY or EUR."),
+    )
+    per_usd = models.DecimalField(
+        _("rate"),
+        max_digits=12,
+        decimal_places=6,
+        default=Decimal(1),
+        validators=[MinValueValidator(Decimal("0.01"))],
+        help_text=_(
+            "How much of it one US dollar buys. Prices from genai-prices are converted at this rate."
+        ),
+    )
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("currency")
+
+    def __str__(self) -> str:
+        return self.code
+
+    @classmethod
+    def current(cls) -> "Currency":
+        return cls.objects.filter(pk=1).first() or cls(pk=1)
+
+    def clean(self) -> None:
+        self.code = self.code.upper()
+        if self.code == "USD" and self.per_usd != 1:
+            raise ValidationError({"per_usd": gettext("The rate of US dollars is 1.")})
+
+
+class Budget(models.Model):
+    class Period(models.TextChoices):
+        DAY = "day", _("Day")
+        MONTH = "month", _("Month")
+
+    limit = models.DecimalField(
+        _("limit"), max_digits=15, decimal_places=8, validators=[MinValueValidator(Decimal(0))]
+    )
+    period = models.CharField(_("period"), max_length=8, choices=Period)
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name=_("user"),
+        help_text=_("Empty means everyone together."),
+    )
+    model = models.CharField(
+        _("model"), max_length=100, blank=True, help_text=_("Empty means all models together.")
+    )
+    # A running sum of the ledger since `counted_from`, so that admitting a call need not add it up.
+    spent = MoneyField(default=Decimal(0), editable=False)
+    counted_from = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        verbose_name = _("budget")
+        verbose_name_plural = _("budgets")
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        text = (
+            gettext("daily budget for %(scope)s")
+            if self.period == "day"
+            else gettext("monthly budget for %(scope)s")
+        )
+        if self.user and self.model:
+            return text % {
+                "scope": gettext("%(user)s on %(model)s") % {"user": self.user, "model": self.model}
+            }
+        return text % {"scope": self.user or self.model or gettext("everyone")}
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        """A filter for the calls that it covers."""
+        return {name: value for name in ("user_id", "model") if (value := getattr(self, name))}
+
+    def clean(self) -> None:
+        if self.model and self.model not in (known := registry.priced_models()):
+            detail = gettext("There is no model “%(code)s”.") % {"code": self.model}
+            raise ValidationError({"model": detail + suggestion(self.model, known)})

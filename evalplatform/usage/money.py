@@ -9,7 +9,7 @@ from django.db.models.functions import Cast
 PLACES = 12
 SMALLEST = Decimal(1).scaleb(-PLACES)
 LARGEST = Decimal(9_000_000)
-_SPLIT = 10**6
+SPLIT = 10**6
 
 
 def money_text(amount: Decimal) -> str:
@@ -38,10 +38,16 @@ class MoneyField(models.Field):
 def money_sums(field: str) -> dict[str, models.Sum]:
     """Aggregates for `money_from_sums`: one plain sum would overflow SQLite's integers."""
     units = Cast(field, models.BigIntegerField())
-    return {"money_high": models.Sum(units / _SPLIT), "money_low": models.Sum(units % _SPLIT)}
+    return {"money_high": models.Sum(units / SPLIT), "money_low": models.Sum(units % SPLIT)}
 
 
 def money_from_sums(sums: dict[str, Any]) -> Decimal | None:
     if sums["money_high"] is None:
         return None
-    return Decimal(int(sums["money_high"]) * _SPLIT + int(sums["money_low"])).scaleb(-PLACES)
+    return Decimal(int(sums["money_high"]) * SPLIT + int(sums["money_low"])).scaleb(-PLACES)
+
+
+def converted(field: str, factor: Decimal) -> models.Expression:
+    """The column times a factor of up to six decimal places, in integers that do not overflow."""
+    units, millionths = Cast(field, models.BigIntegerField()), int(factor * SPLIT)
+    return units / SPLIT * millionths + units % SPLIT * millionths / SPLIT

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from decimal import Decimal
+from decimal import ROUND_DOWN, Decimal
 from typing import Any
 
 from evalplatform.usage.counts import TOKEN_FIELDS, Tokens
-from evalplatform.usage.money import money_text
+from evalplatform.usage.money import SMALLEST, money_text
 
 
 @dataclass(frozen=True)
@@ -45,3 +45,9 @@ def add_up(usages: Iterable[Usage]) -> Total:
         known = [value for usage in calls if (value := getattr(usage, name)) is not None]
         sums[name] = sum(known) if known else None
     return Total(len(calls), Usage(**sums), sum(usage.fee is None for usage in calls))
+
+
+def converted_json(stored: dict[str, Any], factor: Decimal) -> dict[str, Any]:
+    """Anything with a `fee` as text, in another currency."""
+    fee = stored["fee"] and money_text((Decimal(stored["fee"]) * factor).quantize(SMALLEST, ROUND_DOWN))
+    return {**stored, "fee": fee}

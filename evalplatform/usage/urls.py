@@ -1,7 +1,9 @@
+from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from evalplatform.usage.api import LedgerViewSet
+from evalplatform.usage import api
 
 router = SimpleRouter()
-router.register("usage", LedgerViewSet)
-urlpatterns = router.urls
+router.register("usage", api.LedgerViewSet)
+router.register("budgets", api.BudgetViewSet)
+urlpatterns = [*router.urls, path("currency/", api.CurrencyView.as_view())]

@@ -1,8 +1,10 @@
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 from django.core.files import File
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from rest_framework.fields import DateTimeField
@@ -12,14 +14,16 @@ from evalplatform.core.errors import Conflict
 from evalplatform.core.models import User
 from evalplatform.core.roles import Ability, require
 from evalplatform.core.text import storable
+from evalplatform.gateway.models import LanguageModel
 from evalplatform.jobs import lanes
 from evalplatform.jobs.models import OPEN
-from sessions.actions import sessions
+from sessions.actions import scores, sessions
 from sessions.actions.setup import count_submission, queue_sessions, resolve_setup
 from sessions.batches.estimate import estimate_batch
 from sessions.batches.questions import read_questions
 from sessions.models import DRAFT, Batch, Session
 from sessions.progress import locked_batch, report_batch
+from sessions.selectors import items_of
 
 
 def draft_batch(
@@ -72,34 +76,48 @@ def start_batch(*, actor: User, batch: Batch, lane: str = lanes.BULK) -> None:
 
 
 def _session_ids(batch: Batch, **filters: Any) -> list[int]:
-    """Each is changed in a transaction of its own, so that a large batch holds nobody else up."""
-    return list(batch.sessions.filter(**filters).order_by("pk").values_list("pk", flat=True).distinct())
+    return list(batch.sessions.filter(**filters).order_by("pk").values_list("pk", flat=True))
+
+
+def _until_cancelled(batch: Batch) -> Iterator[int]:
+    """Each session is changed in a transaction of its own, so that a large batch holds nobody else up."""
+    for pk in _session_ids(batch):
+        if not Batch.objects.filter(pk=batch.pk, cancellations=batch.cancellations).exists():
+            raise Conflict(_("The batch was cancelled meanwhile."), code="cancelled")
+        yield pk
 
 
 def cancel_batch(*, actor: User, batch: Batch) -> None:
     require(actor, Ability.ENGINEER)
-    if not sum(sessions.cancel_open_work(pk) for pk in _session_ids(batch, status__in=OPEN)):
+    if not _session_ids(batch, status__in=OPEN):
         raise Conflict(_("The batch is not running."), code="already_ended")
+    Batch.objects.filter(pk=batch.pk).update(cancellations=F("cancellations") + 1)
+    while sum(sessions.cancel_open_work(pk) for pk in _session_ids(batch, status__in=OPEN)):
+        pass
     audit(actor, "batch.cancel", batch)
 
 
 def retry_batch(*, actor: User, batch: Batch) -> None:
     require(actor, Ability.ENGINEER)
-    failed = _session_ids(batch, items__status__in=sessions.RETRYABLE)
-    if not sum(sessions.reopen_failed_items(pk, lanes.BULK) for pk in failed):
-        raise Conflict(_("No answer has failed or been cancelled."), code="not_retryable")
+    failed = items_of(batch).filter(status__in=sessions.RETRYABLE).values("model")
+    sessions.check_still_allowed(batch, list(LanguageModel.objects.filter(pk__in=failed)))
+    if not sum(
+        sessions.reopen_failed_items(pk, lanes.BULK) + scores.reopen_failed_scores(actor, pk, lanes.BULK)
+        for pk in _until_cancelled(batch)
+    ):
+        raise Conflict(_("Nothing has failed or been cancelled."), code="not_retryable")
     lanes.wake(lanes.BULK)
     audit(actor, "batch.retry", batch)
 
 
 def rescore_batch(*, actor: User, batch: Batch, **choices: Any) -> None:
     require(actor, Ability.ENGINEER)
-    judges, rubric = sessions.resolve_judging(batch, **choices)
-    if not sum(sessions.request_scores(actor, pk, judges, rubric, lanes.BULK) for pk in _session_ids(batch)):
-        raise Conflict(_("There is no answer to score."), code="nothing_to_score")
+    judges, rubric = scores.resolve_judging(batch, **choices)
+    for pk in _until_cancelled(batch):
+        scores.request_scores(actor, pk, judges, rubric, lanes.BULK)
     codes = [judge.code for judge in judges]
     with locked_batch(batch.pk):
-        sessions.adopt_judging(batch, judges, rubric)
+        scores.adopt_judging(batch, judges, rubric)
         lanes.wake(lanes.BULK)
         audit(actor, "batch.rescore", batch, judges=codes, rubric=str(rubric))
         all_codes = [judge.code for judge in batch.judges.all()]

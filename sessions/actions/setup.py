@@ -10,6 +10,7 @@ from evalplatform.core.models import User
 from evalplatform.core.ratelimit import spend_allowance
 from evalplatform.gateway.calls import request_body
 from evalplatform.gateway.models import LanguageModel
+from evalplatform.gateway.requests import given_parameters
 from evalplatform.gateway.selectors import find_models
 from evalplatform.jobs import lanes
 from evalplatform.scoring.judging import check_judges
@@ -46,8 +47,9 @@ def resolve_setup(
 ) -> Setup:
     contestants, judging = find_models(models, field="models"), find_models(judges or [], field="judges")
     check_judges(judging, contestants)
-    given = {name: value for name, value in parameters.items() if value is not None}
-    return Setup(contestants, judging, find_rubric(rubric, rubric_version), system_prompt, given)
+    return Setup(
+        contestants, judging, find_rubric(rubric, rubric_version), system_prompt, given_parameters(parameters)
+    )
 
 
 def count_submission(actor: User, lane: str) -> None:

@@ -52,7 +52,7 @@ class BatchViewSet(Resource):
     @extend_schema(request=None, responses={202: BatchSerializer})
     @action(detail=True, methods=["post"])
     def retry(self, request: Request, pk: str) -> Response:
-        """Ask again for every failed or cancelled answer."""
+        """Ask again for every failed or cancelled answer and score."""
         actions.retry_batch(actor=self.actor, batch=self.get_object())
         return self._state(202)
 

@@ -6,6 +6,7 @@ from rest_framework.response import Response
 
 from evalplatform.core.api.base import Resource
 from evalplatform.core.roles import Ability
+from sessions.actions import scores
 from sessions.actions import sessions as actions
 from sessions.models import Item, Session
 from sessions.progress import session_snapshot
@@ -51,7 +52,7 @@ class SessionViewSet(Resource):
     @action(detail=True, methods=["post"])
     def rescore(self, request: Request, pk: str) -> Response:
         """Have the stored answers judged. The contestants are not called again."""
-        actions.rescore_session(actor=self.actor, session=self.get_object(), **self.parse(RescoreSerializer))
+        scores.rescore_session(actor=self.actor, session=self.get_object(), **self.parse(RescoreSerializer))
         return self._state(202)
 
     @extend_schema(request=NewPickSerializer, responses={201: SessionSerializer})
@@ -77,7 +78,7 @@ class SessionViewSet(Resource):
     @action(detail=True, methods=["post"], url_path=ITEM + "/scores")
     def correct(self, request: Request, pk: str, item_id: str) -> Response:
         """Give an answer your own score. Earlier scores stay."""
-        actions.correct_score(actor=self.actor, item=self._item(), **self.parse(CorrectionSerializer))
+        scores.correct_score(actor=self.actor, item=self._item(), **self.parse(CorrectionSerializer))
         return self._state(201)
 
     def _item(self) -> Item:

@@ -7,15 +7,18 @@ from typing import Any
 
 from django.db.models import Prefetch
 
+from evalplatform.core.percentiles import nearest_rank
 from evalplatform.jobs.models import OPEN, Status
-from evalplatform.scoring.statistics import mean_interval, percentile
+from evalplatform.scoring.statistics import mean_interval
 from evalplatform.scoring.verdicts import HIGHEST, LOWEST
 from evalplatform.usage.totals import add_up
 from sessions.models import Batch, Item, Score
 
 
 def summarise(batch: Batch) -> dict[str, Any]:
-    scores = Score.objects.only("item", "judge", "rubric", "status", "value", "marks", "charges")
+    scores = Score.objects.only(
+        "item", "judge", "rubric", "status", "value", "marks", "charges", "model_code", "error"
+    )
     items = Item.objects.only("session", "status", "duration_ms", "charges")
     prefetches = [Prefetch("items", items, "answers"), Prefetch("answers__scores", scores, "history")]
     sessions = list(batch.sessions.order_by("pk").prefetch_related(*prefetches, "picks"))
@@ -23,12 +26,22 @@ def summarise(batch: Batch) -> dict[str, Any]:
     grid = [session.answers for session in sessions]
     columns = {code: [row[position] for row in grid] for position, code in enumerate(batch.model_codes)}
     picked = Counter(pick.item_id for session in sessions for pick in session.latest_picks)
+    failures = Counter(
+        (score.model_code, score.error or str(Status.CANCELLED.label))
+        for row in grid
+        for item in row
+        for score in item.standing.failed
+    )
     models = [_model_summary(code, columns, picked) for code in columns]
     return {
         "models": sorted(models, key=lambda model: -(model["mean_score"] or 0)),
         "judging": add_up(
             usage for row in grid for item in row for score in item.history for usage in score.ended_calls
         ),
+        "judge_failures": [
+            {"judge": judge, "error": error, "count": count}
+            for (judge, error), count in failures.most_common()
+        ],
         "questions": [
             {
                 "session": session.pk,
@@ -54,7 +67,7 @@ def _model_summary(code: str, columns: dict[str, list[Item]], picked: Counter[in
     statuses = Counter(item.status for item in answers)
     values = [item.standing.value for item in answers if item.standing.value is not None]
     interval = mean_interval(values)
-    latencies = [item.duration_ms or 0 for item in answers if item.status == Status.DONE]
+    latencies = sorted(item.duration_ms or 0 for item in answers if item.status == Status.DONE)
     return {
         "model": code,
         "answered": statuses[Status.DONE],
@@ -71,8 +84,8 @@ def _model_summary(code: str, columns: dict[str, list[Item]], picked: Counter[in
         ],
         "picked": sum(picked[item.pk] for item in answers),
         "spent": add_up(usage for item in answers for usage in item.ended_calls),
-        "median_latency_ms": percentile(latencies, 0.5),
-        "p95_latency_ms": percentile(latencies, 0.95),
+        "median_latency_ms": nearest_rank(latencies, 0.5),
+        "p95_latency_ms": nearest_rank(latencies, 0.95),
     }
 
 

@@ -41,6 +41,7 @@ class BatchRowSerializer(serializers.Serializer):
 class BatchSerializer(BatchRowSerializer):
     done = serializers.IntegerField()
     running = serializers.IntegerField()
+    paused_reason = serializers.CharField(allow_null=True)
     judges: serializers.Field = serializers.StringRelatedField(many=True)
     rubric = serializers.CharField(source="rubric.name")
     rubric_version = serializers.IntegerField(source="rubric.version")
@@ -90,7 +91,14 @@ class QuestionRowSerializer(serializers.Serializer):
     cells = CellSerializer(many=True, help_text=_("In the order of the batch's models."))
 
 
+class JudgeFailureSerializer(serializers.Serializer):
+    judge = serializers.CharField()
+    error = serializers.CharField()
+    count = serializers.IntegerField()
+
+
 class BatchSummarySerializer(serializers.Serializer):
     models = ModelSummarySerializer(many=True)
     judging = TotalSerializer()
+    judge_failures = JudgeFailureSerializer(many=True)
     questions = QuestionRowSerializer(many=True)

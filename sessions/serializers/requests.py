@@ -5,7 +5,8 @@ from rest_framework import serializers
 
 from evalplatform.core.api.exports import ExportSerializer
 from evalplatform.core.api.fields import Number, OptionalText, Text
-from evalplatform.gateway.serializers import SamplingSerializer
+from evalplatform.core.sources import SourceSerializer
+from evalplatform.gateway.requests import ParametersSerializer, earlier_messages
 from evalplatform.scoring.verdicts import HIGHEST, LOWEST
 from sessions.models import MAX_JUDGES, MAX_MODELS, MIN_MODELS, Pick
 
@@ -30,7 +31,7 @@ class RubricChoiceSerializer(serializers.Serializer):
     )
 
 
-class SetupSerializer(RubricChoiceSerializer, SamplingSerializer):
+class SetupSerializer(RubricChoiceSerializer, ParametersSerializer):
     models = _codes(MIN_MODELS, MAX_MODELS)
     judges = _codes(0, MAX_JUDGES, required=False, allow_null=True)
     system_prompt = OptionalText()
@@ -42,7 +43,18 @@ class QuestionSerializer(serializers.Serializer):
 
 
 class NewSessionSerializer(QuestionSerializer, SetupSerializer):
-    pass
+    question = Text(required=False)
+    messages = earlier_messages()
+    source = SourceSerializer(
+        required=False, help_text=_("A `lab` whose prompt and parameters are the defaults.")
+    )  # type: ignore[assignment]
+
+    def validate(self, fields: dict[str, Any]) -> dict[str, Any]:
+        if "question" not in fields and "source" not in fields:
+            raise serializers.ValidationError(
+                {"question": self.fields["question"].error_messages["required"]}
+            )
+        return fields
 
 
 class NewBatchSerializer(SetupSerializer):

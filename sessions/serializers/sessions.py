@@ -2,6 +2,8 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from evalplatform.core.api.fields import TextOrNull
+from evalplatform.core.sources import OriginSerializer
+from evalplatform.gateway.requests import MessageSerializer, ToolCallSerializer
 from evalplatform.jobs.models import Status
 from evalplatform.scoring.serializers import MarkSerializer
 from evalplatform.usage.serializers import UsageSerializer
@@ -34,6 +36,7 @@ class ItemSerializer(serializers.Serializer):
     status = serializers.ChoiceField(Status.choices)
     output = serializers.CharField()
     reasoning = serializers.CharField()
+    tool_calls = ToolCallSerializer(many=True)
     finish_reason = TextOrNull()
     error = TextOrNull()
     error_code = TextOrNull()
@@ -89,6 +92,7 @@ class SessionProgressSerializer(serializers.Serializer):
     judging = serializers.IntegerField(help_text=_("Scores still to come."))
     usage = UsageSerializer(source="spent.usage", help_text=_("Answers, retries and judging together."))
     unknown_cost_calls = serializers.IntegerField(source="spent.unknown_cost_calls")
+    paused_reason = TextOrNull()
 
 
 class SessionChoicesSerializer(serializers.Serializer):
@@ -102,7 +106,9 @@ class SessionChoicesSerializer(serializers.Serializer):
 
 class SessionSerializer(SessionRowSerializer, SessionProgressSerializer, SessionChoicesSerializer):
     system_prompt = serializers.CharField()
+    messages = MessageSerializer(source="earlier_messages", many=True)
     reference = serializers.CharField()
+    source = OriginSerializer(source="origin", allow_null=True)  # type: ignore[assignment]
     parameters = serializers.JSONField()
     items = ItemSerializer(source="answers", many=True)
     seq = serializers.IntegerField(default=0, help_text=_("The last event that this state includes."))

@@ -86,6 +86,7 @@ def test_cancelling_stops_calls_keeps_what_arrived_and_starts_no_more(submit, mo
     assert session.each("output") == ["Hello there.", "Hello", ""]
     assert sorted(LedgerEntry.objects.values_list("outcome", flat=True)) == ["cancelled", "ok"]
     assert events(session.stream)[-1]["type"] == "finished"
+    assert (session.item(1)["raw_output"], session.item(1)["request"]) == ("Hello", mock.received[1].body)
     assert session.post("cancel/").json()["code"] == "already_ended"
 
 

@@ -6,7 +6,9 @@ import openpyxl
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from evalplatform.core.errors import Conflict
 from evalplatform.gateway.models import LanguageModel
+from sessions.actions.batches import retry_batch
 from sessions.models import Batch, Session
 from tests.support.mock_provider import Responds, Says, verdict
 from tests.support.working import events, work
@@ -99,6 +101,7 @@ def test_the_summary_leaves_errors_and_unscored_answers_out_of_means_and_wins(ap
         "status": "done",
         "done": 4,
         "running": 0,
+        "paused_reason": None,
     }
 
 
@@ -188,3 +191,43 @@ def test_a_batch_is_one_submission(api, start, upload, settings):
     path = f"/api/v1/batches/{upload().json()['id']}/"
     assert api.post(path + "start/").status_code == 429
     assert api.get(path).json()["status"] == "draft"
+
+
+def test_a_failed_judge_is_named_and_only_its_missing_scores_are_retried(api, start, mock):
+    mock.script("gemini-judge", verdict(6), Responds(401))
+    path = start("question\nOne?\n", judges=["gemini-judge"])
+    work()
+    (failure,) = api.get(path + "summary/").json()["judge_failures"]
+    assert (failure["judge"], failure["count"], "API key" in failure["error"]) == ("gemini-judge", 1, True)
+    mock.script("gemini-judge", verdict(6))
+    assert [api.post(path + "retry/").status_code for _ in range(2)] == [202, 409]
+    work()
+    assert (api.get(path + "summary/").json()["judge_failures"], len(mock.calls_to("gemini-judge"))) == (
+        [],
+        3,
+    )
+
+
+def test_a_question_retried_after_a_rescore_is_judged_like_the_rest(api, start, mock):
+    path = start(judges=["gemini-judge"])
+    api.post(f"/api/v1/sessions/{Session.objects.first().pk}/cancel/")
+    work()
+    api.post(
+        "/api/v1/rubrics/", {"name": "other", "criteria": [{"name": "clarity", "description": "Clear."}]}
+    )
+    mock.script("deepseek-judge", verdict(9))
+    api.post(path + "rescore/", {"judges": ["deepseek-judge"], "rubric": "other"})
+    api.post(path + "retry/")
+    work()
+    assert [
+        (model["scored"], model["mean_score"]) for model in api.get(path + "summary/").json()["models"]
+    ] == [(4, 9)] * 2
+
+
+def test_a_cancellation_stops_a_retry_that_began_before_it(api, start, admin):
+    path = start()
+    as_the_retry_read_it = Batch.objects.get()
+    api.post(path + "cancel/")
+    with pytest.raises(Conflict, match="cancelled meanwhile"):
+        retry_batch(actor=admin, batch=as_the_retry_read_it)
+    assert api.get(path).json()["status"] == "cancelled"

@@ -122,3 +122,14 @@ def test_a_failed_answer_is_judged_only_once_its_retry_succeeds(submit, mock):
     session.post(session.item_path(0) + "retry/")
     work()
     assert session.each("score") == [7, 7]
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"), [({"model": "gemma-2"}, "gemini family"), ({"is_active": False}, "not active")]
+)
+def test_a_retry_checks_a_model_that_was_edited_since(submit, mock, edit, words):
+    mock.script("gpt-a", Responds(404))
+    session = submit(judges=["gemini-judge"])
+    work()
+    LanguageModel.objects.filter(code="gpt-a").update(**edit)
+    assert words in session.post(session.item_path(0) + "retry/").json()["detail"]

@@ -9,6 +9,7 @@ from evalplatform.gateway.models import LanguageModel, Provider
 from evalplatform.jobs import lanes, leases
 from evalplatform.jobs.models import Pulse
 from evalplatform.jobs.runner import MAX_CLAIMS, Runner
+from evalplatform.jobs.tasks import claiming_lock, run_lane
 from sessions import tasks
 from sessions.actions.sessions import submit_session
 from sessions.models import Item, Session
@@ -100,3 +101,10 @@ def test_workers_leave_a_commands_rows_alone_until_it_has_died(admin, models, mo
     lanes.adopt_abandoned_work()
     work()
     assert Session.objects.get().status == "done"
+
+
+def test_a_second_worker_leaves_the_claiming_to_the_first(submit, mock):
+    submit()
+    with claiming_lock():
+        run_lane(lanes.INTERACTIVE)
+    assert not Item.objects.filter(claims__gt=0).exists()

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import httpx2
 import psutil
 import psycopg
 
@@ -120,6 +121,10 @@ class Installation:
         return done.stdout.strip()
 
     def request(self, method, path, body=None, token=None):
+        with self.open(method, path, body, token) as response:
+            return json.loads(response.read() or "null")
+
+    def open(self, method, path, body=None, token=None):
         request = urllib.request.Request(
             self.url + (path if path.startswith("/") else f"/api/v1/{path}"),
             data=None if body is None else json.dumps(body).encode(),
@@ -127,8 +132,7 @@ class Installation:
             method=method,
         )
         try:
-            with urllib.request.urlopen(request, timeout=60) as response:
-                return json.loads(response.read() or "null")
+            return urllib.request.urlopen(request, timeout=120)
         except urllib.error.HTTPError as error:
             raise AssertionError(f"{method} {path}: {error.code} {error.read().decode()}") from None
 
@@ -137,6 +141,13 @@ class Installation:
 
     def post(self, path, body=None):
         return self.request("POST", path, body)
+
+    def upload(self, path, name, content, **lists):
+        files = {"file": (name, content)}
+        headers = {"Authorization": f"Bearer {self.token}"}
+        return httpx2.post(
+            f"{self.url}/api/v1/{path}", files=files, data=lists, headers=headers, timeout=120
+        ).json()
 
     def add_models(self, url, *codes, **provider):
         name = f"mock-{uuid.uuid4().hex[:6]}"

@@ -20,7 +20,8 @@ class Says:
     seconds: float = 0
     gate: threading.Event | None = None
     ending: str = "stop"
-    """A finish reason, or "drop" (cut the socket), "close" (end the body early) or "done" ([DONE] alone)."""
+    """A finish reason, or "drop" (cut the socket), "close" (end the body early), "done" ([DONE] alone)
+    or "linger" (all but [DONE])."""
 
     async def __call__(self, request, body):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -47,6 +48,8 @@ class Says:
                 await send(choices=[{"delta": {}, "finish_reason": self.ending}])
             if self.usage is not None and body.get("stream_options", {}).get("include_usage"):
                 await send(choices=[], usage=self.usage)
+            if self.ending == "linger":
+                await asyncio.sleep(3600)
             await response.write(b"data: [DONE]\n\n")
         return response
 

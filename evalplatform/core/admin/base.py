@@ -1,9 +1,12 @@
 from typing import Any, cast
 
-from django.http import HttpRequest
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 
 from evalplatform.core.models import User
+from evalplatform.core.pages import render_app
 from evalplatform.core.roles import Ability, can
 
 
@@ -19,6 +22,10 @@ class RoleAdmin(ModelAdmin):
     change_ability: Ability | None = None
     delete_ability: Ability | None = None
     list_per_page = 50
+    # A button with words above the list, in place of the theme's bare plus sign.
+    add_title: Any = None
+    list_before_template = "core/add_button.html"
+    show_add_link = False
 
     def _allows(self, request: HttpRequest, ability: Ability | None) -> bool:
         return ability is not None and can(request.user, ability)
@@ -37,3 +44,20 @@ class RoleAdmin(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self._allows(request, self.delete_ability)
+
+
+class PageAdmin(RoleAdmin):
+    """One page drawn by a browser module, in place of a model's list and forms."""
+
+    bundle: str
+
+    def page_data(self) -> dict[str, Any]:
+        return {}
+
+    def get_urls(self) -> list[Any]:
+        return [url for url in super().get_urls() if str(url.name).endswith("_changelist")]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        return render_app(request, self.bundle, capfirst(self.opts.verbose_name), **self.page_data())

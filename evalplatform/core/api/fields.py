@@ -1,9 +1,14 @@
+import json
 import math
 from typing import Any
 
+from django.utils.translation import gettext as _
 from rest_framework import serializers
 
+from evalplatform.core.text import storable
+
 MAX_TEXT_LENGTH = 100_000
+MAX_JSON_DEPTH = 32
 
 
 class Text(serializers.CharField):
@@ -45,3 +50,29 @@ class Number(serializers.FloatField):
         if isinstance(data, bool) or not math.isfinite(number):
             self.fail("invalid")
         return number
+
+
+class StorableJSON(serializers.JSONField):
+    def to_internal_value(self, data: Any) -> Any:
+        value = super().to_internal_value(data)
+        _check_storable(value, MAX_JSON_DEPTH)
+        if len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)) > MAX_TEXT_LENGTH:
+            raise serializers.ValidationError(
+                _("It is longer than %(limit)d characters.") % {"limit": MAX_TEXT_LENGTH}
+            )
+        return value
+
+
+def _check_storable(value: Any, depth: int) -> None:
+    if not depth:
+        raise serializers.ValidationError(
+            _("It is nested more than %(limit)d deep.") % {"limit": MAX_JSON_DEPTH}
+        )
+    if isinstance(value, str) and storable(value) != value:
+        raise serializers.ValidationError(_("It holds a NUL character or half a surrogate pair."))
+    if isinstance(value, float) and not math.isfinite(value):
+        raise serializers.ValidationError(_("It holds a number that is too large."))
+    for inner in (
+        [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
+        _check_storable(inner, depth - 1)

@@ -124,11 +124,14 @@ def _sheet_lines(content: bytes, headings: Collection[str]) -> list[Line]:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
                 limit = filesizeformat(MAX_UNPACKED_BYTES)
                 raise TooLarge(_("The workbook unpacks to more than %(limit)s.") % {"limit": limit})
-        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        values, formulas = (
+            openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=data_only).worksheets
+            for data_only in (True, False)
+        )
         tables = {
             sheet.title: lines
-            for sheet in workbook.worksheets
-            if sheet.sheet_state == "visible" and (lines := _table_on(sheet, headings))
+            for sheet, as_typed in zip(values, formulas, strict=True)
+            if sheet.sheet_state == "visible" and (lines := _table_in(_sheet_rows(sheet, as_typed), headings))
         }
     except Refusal:
         raise
@@ -140,14 +143,22 @@ def _sheet_lines(content: bytes, headings: Collection[str]) -> list[Line]:
     return next(iter(tables.values()), [])
 
 
-def _table_on(sheet: Any, headings: Collection[str]) -> list[Line]:
+def _sheet_rows(sheet: Any, as_typed: Any) -> Iterator[list[Any]]:
+    """A program that writes text beginning with "=" leaves a formula with no value: its text is taken."""
     # Some programs write a wrong size, which would hide rows.
     sheet.reset_dimensions()
+    as_typed.reset_dimensions()
+    for cells, texts in zip(sheet.iter_rows(), as_typed.iter_rows(values_only=True), strict=True):
+        pairs = zip(cells[:MAX_SHEET_COLUMNS], texts, strict=False)
+        yield [text if cell.value is None and cell.data_type == "n" else cell.value for cell, text in pairs]
+
+
+def _table_in(rows: Iterator[list[Any]], headings: Collection[str]) -> list[Line]:
     lines: list[Line] = []
-    for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
+    for number, values in enumerate(rows, start=1):
         if number > MAX_SHEET_ROWS:
             raise Refusal(_("The sheet is longer than %(limit)d rows.") % {"limit": MAX_SHEET_ROWS})
-        cells = [_cell_text(value) for value in values[:MAX_SHEET_COLUMNS]]
+        cells = [_cell_text(value) for value in values]
         if lines or _is_header(cells, headings):
             lines.append((number, cells))
         elif number >= HEADER_SEARCH_ROWS:

@@ -31,6 +31,8 @@ def test_a_bad_body_gets_a_code_and_its_cause(api, body, status, words):
         ("users/?page=9", 404),
         ("usage/?user=%00", 400),
         ("usage/?since=soon", 400),
+        ("usage/?since=0001-01-01T00:00:00%2B14:00", 400),
+        ("usage/summary/?modle=a", 400),
     ],
 )
 def test_a_bad_address_gets_the_same_form(api, path, status):

@@ -143,3 +143,8 @@ def test_a_formula_stays_text_in_xlsx_and_a_cut_is_marked():
     _, texts, (long, *_) = openpyxl.load_workbook(io.BytesIO(content)).active.rows
     assert [(cell.value, cell.data_type) for cell in texts] == [(text, "s") for text in [*FORMULAS, "bell␇"]]
     assert long.value.endswith("the CSV export has it all]")
+
+
+def test_text_that_a_program_saved_as_a_formula_is_still_a_row():
+    rows = read(workbook(Data=[["question"], ["=1+1 is what?"], [2.5]]), "f.xlsx")
+    assert [row.values["question"] for row in rows] == ["=1+1 is what?", "2.5"]

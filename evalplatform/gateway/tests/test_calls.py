@@ -92,6 +92,13 @@ def test_an_unstreamed_reply_and_a_stream_with_no_finish_reason_are_taken(ask):
             "quota_spent",
             "quota",
         ),
+        (Responds(429, error("You exceeded your current quota.")), "quota_spent", "quota"),
+        (
+            Responds(429, [error("Quota", status="RESOURCE_EXHAUSTED", quotaId="RequestsPerDay")]),
+            "quota_spent",
+            "quota",
+        ),
+        (Responds(200, error("No", code="invalid_api_key")), "wrong_key", "within its reply"),
         (Responds(402, error("Insufficient Balance")), "quota_spent", "balance is spent"),
         (Responds(400, error("Access denied", code="Arrearage")), "quota_spent", "balance is spent"),
         (Responds(429, error("余额不足或无可用资源包")), "quota_spent", "余额不足"),
@@ -117,6 +124,7 @@ def test_what_no_retry_could_mend_fails_at_once_in_words(ask, mock, caplog, repl
     "refusal",
     [
         Responds(500, error("oops")),
+        Responds(429, [error("You exceeded your current quota", status="RESOURCE_EXHAUSTED")]),
         Responds(502, "<html>Bad gateway</html>", content_type="text/html"),
         Responds(
             429,
@@ -204,3 +212,25 @@ def test_a_key_stored_under_another_secret_is_asked_for_again(ask, mock, setting
     settings.SECRET_KEY = "another" * 8
     assert "secret has changed" in ask().error
     assert not mock.received
+
+
+def test_all_preferred_parameters_are_dropped_after_a_refusal_that_names_none(ask, mock):
+    assert (
+        ask(Responds(400, error("JSON mode is off")), Says(), preferred={"response_format": {}}).error == ""
+    )
+    assert set(mock.received[-1].body) == {"model", "messages", "stream", "stream_options"}
+
+
+def test_a_whole_answer_is_kept_though_its_stream_stays_open(ask, endpoint):
+    endpoint.timeout_seconds = 1
+    result = ask(Says(ending="linger"))
+    assert (result.error, result.attempts, result.usage.output_tokens) == ("", 1, 20)
+
+
+def test_a_key_that_an_answer_echoes_is_taken_out(ask):
+    assert ask(Says([f"Your key is {KEY}."])).raw == "Your key is [key]."
+
+
+def test_a_fault_of_our_own_is_an_error_in_the_ledger(ask, endpoint):
+    endpoint.base_url = "http://127.0.0.01/v1"
+    assert (ask().error_code, LedgerEntry.objects.get().outcome) == ("internal", "error")

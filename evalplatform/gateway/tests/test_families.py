@@ -23,6 +23,7 @@ def test_the_family_is_inferred_from_whole_words_of_the_name(name, families):
 
 
 def test_an_entered_family_has_one_spelling():
+    assert [family_name(text) for text in ("GPT-4", "Qwen2.5", "Claude 3")] == ["gpt", "qwen", "claude"]
     assert [family_name(text) for text in (" OpenAI", "Anthropic", "In  House")] == [
         "gpt",
         "claude",

@@ -7,6 +7,8 @@ from evalplatform.gateway.models import LanguageModel, Provider
 from evalplatform.gateway.pricing import fee_for
 from evalplatform.usage.counts import Tokens
 
+pytestmark = pytest.mark.django_db
+
 TOKENS = Tokens(1000, 600, 100, 200, 50)
 
 
@@ -44,6 +46,8 @@ def test_the_listed_price_is_that_of_the_day():
     [
         {},
         {"input": "2"},
+        {"name": "deepseek-r1:7b"},
+        {"name": "gpt-oss-20b"},
         {"name": "gpt-4o-mini", "preset": "ollama"},
         {"input": "2", "output": "2", "tokens": Tokens()},
     ],

@@ -52,6 +52,7 @@ def test_changing_the_base_url_asks_for_the_key_again_at_every_door(api, pages, 
     [
         {"base_url": ""},
         {"base_url": "127.0.0.1:8080"},
+        {"base_url": "http://127.0.0.01:8080/v1"},
         {"base_url": "file:///tmp/x"},
         {"base_url": "http://me:secret@127.0.0.1/v1"},
         {"base_url": "http://127.0.0.1/v1?key=secret"},

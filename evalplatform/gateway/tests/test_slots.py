@@ -3,6 +3,7 @@ import threading
 from datetime import timedelta
 
 import pytest
+from django.db.transaction import atomic
 from django.utils import timezone
 
 from evalplatform.gateway import slots
@@ -81,5 +82,5 @@ def test_a_lapsed_slot_becomes_one_row_of_unknown_cost_until_its_process_reports
     slots.write_off_lost_calls()
     slots.write_off_lost_calls()
     assert list(LedgerEntry.objects.values_list("outcome", "input_tokens")) == [("lost", None)]
-    slots.settle(lapsed, outcome="ok", input_tokens=7)
+    atomic(slots.settle)(lapsed, outcome="ok", input_tokens=7)
     assert list(LedgerEntry.objects.values_list("outcome", "input_tokens")) == [("ok", 7)]

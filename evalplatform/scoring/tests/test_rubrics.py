@@ -27,4 +27,6 @@ def test_bad_criteria_are_refused(api, pages):
     )
     weightless = [{"name": "a", "description": "b", "weight": 0}]
     assert "weight" in api.post("/api/v1/rubrics/", {"name": "r", "criteria": weightless}).json()["detail"]
+    misspelt = [{"name": "a", "description": "b", "wieght": 5}]
+    assert "“weight”?" in api.post("/api/v1/rubrics/", {"name": "r", "criteria": misspelt}).json()["detail"]
     assert not Rubric.objects.filter(name="r").exists()

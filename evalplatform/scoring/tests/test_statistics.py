@@ -1,6 +1,6 @@
 import pytest
 
-from evalplatform.scoring.statistics import mean_interval, percentile, t_critical
+from evalplatform.scoring.statistics import mean_interval, t_critical
 
 
 @pytest.mark.parametrize(
@@ -13,8 +13,3 @@ def test_critical_values_match_the_t_table(freedom, tabulated):
 def test_the_interval_of_a_worked_example():
     assert mean_interval([4, 6, 8]) == pytest.approx((1.032, 10.968), abs=0.001)
     assert mean_interval([5]) is None
-
-
-def test_percentiles_take_the_nearest_rank():
-    assert [percentile(range(20, 0, -1), share) for share in (0.5, 0.95)] == [10, 19]
-    assert percentile([], 0.5) is None

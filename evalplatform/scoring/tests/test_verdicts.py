@@ -50,3 +50,19 @@ def test_a_models_own_name_is_hidden_but_ordinary_words_stay():
     answer = "I'm Claude, or CLAUDE-3-opus. 我是通义千问。Claude Monet was fast, like gpt-4."
     hidden = without_names(answer, names=["claude-3-opus", "fast", "gpt-4"], context="Is gpt-4 good?")
     assert hidden == "I'm [model], or [model]. 我是[model]。Claude Monet was fast, like gpt-4."
+
+
+@pytest.mark.parametrize(
+    ("answer", "seen"),
+    [
+        ("F = G*m1*m2/r^2", "F = G*m1*m2/r^2"),
+        ("As Mistral, I was trained by Mistral AI.", "As [model], I was trained by [model]."),
+        ("我是通义千问，由阿里云开发。", "我是[model]，由[model]开发。"),
+        (
+            "As Claude Shannon showed. Go was made by Google.",
+            "As Claude Shannon showed. Go was made by Google.",
+        ),
+    ],
+)
+def test_only_what_gives_the_author_away_is_hidden(answer, seen):
+    assert without_names(answer, names=["m1", "m2"], context="") == seen

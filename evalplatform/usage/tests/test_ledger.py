@@ -1,10 +1,6 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 
-import pytest
-
-from evalplatform.usage.models import LedgerEntry
-
 KNOWN = {
     "input_tokens": 10,
     "cache_read_tokens": 4,
@@ -12,13 +8,6 @@ KNOWN = {
     "output_tokens": 5,
     "reasoning_tokens": 1,
 }
-
-
-@pytest.fixture
-def record(admin):
-    return lambda **fields: LedgerEntry.objects.create(
-        **{"user": admin, "source": "session", "model": "a", "outcome": "ok", **fields}
-    )
 
 
 def test_fees_add_up_exactly_and_unknown_calls_are_counted_beside_them(api, record):
@@ -49,7 +38,7 @@ def test_rows_filter_by_model_source_user_and_time(api, record, user_with):
         return [row["id"] for row in api.get(f"/api/v1/usage/?{query}").json()["results"]]
 
     assert ids("model=b") == ids("source=judge") == ids("user=engineer") == ids("since=2026-01-02") == [other]
-    assert ids("until=2026-01-01T12:00:00Z") == [old]
+    assert ids("until=2026-01-01T12:00:00Z") == ids("until=2026-01-01") == [old]
 
 
 def test_the_ledger_cannot_be_changed(api, pages, record):

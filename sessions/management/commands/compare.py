@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import signal
 import sys
 from argparse import ArgumentParser
@@ -26,7 +27,7 @@ from evalplatform.core.tables.writing import CONTENT_TYPES, write_table
 from evalplatform.core.users import ensure_user
 from evalplatform.core.validation import validated
 from evalplatform.jobs import lanes, registry
-from evalplatform.jobs.models import OPEN, Status
+from evalplatform.jobs.models import Status
 from evalplatform.jobs.runner import Runner
 from sessions import progress, terminal
 from sessions.actions import batches, sessions
@@ -94,15 +95,19 @@ class Command(ProductCommand):
         session = sessions.submit_session(actor=actor, lane=lane, **fields)
         cancel = partial(sessions.cancel_session, actor=actor, session=session)
         state = self._run(lane, partial(progress.session_snapshot, session.pk), cancel)
-        all_answered = all(item["status"] == Status.DONE for item in state["items"])
+        all_answered = all(
+            item["status"] == Status.DONE
+            and all(score["state"] in ("scored", "unscored") for score in item["scores"])
+            for item in state["items"]
+        )
         return state, terminal.session_view(state, self._out.width), all_answered
 
     def _batch(
         self, actor: User, given: dict[str, Any], yes: bool, export: Path | None
     ) -> tuple[Any, Any, bool]:
         file_type = export.suffix.lower().lstrip(".") if export else ""
-        if export and (file_type not in CONTENT_TYPES or not export.parent.is_dir()):
-            raise Refusal(_("--export needs a .csv or .xlsx name in a folder that exists."))
+        if export and (file_type not in CONTENT_TYPES or not _is_writable(export)):
+            raise Refusal(_("--export needs a .csv or .xlsx name that can be written."))
         files = {name: _read(path) for name, path in given.items() if isinstance(path, Path)}
         batch = batches.draft_batch(actor=actor, **validated(NewBatchSerializer, {**given, **files}))
         read = partial(progress.batch_snapshot, batch.pk)
@@ -117,21 +122,26 @@ class Command(ProductCommand):
             export.write_bytes(write_table(summary_table(batch), file_type))
         summary = BatchSummarySerializer(summarise(batch)).data
         all_answered = all(model["answered"] == batch.total for model in summary["models"])
-        return summary, terminal.summary_view(summary), all_answered
+        return summary, terminal.summary_view(summary), all_answered and not summary["judge_failures"]
 
     def _run(
         self, lane: str, read: Callable[[], terminal.State], cancel: Callable[[], None]
     ) -> terminal.State:
         for warm_up in registry.warm_ups:
             warm_up()
-        asyncio.run(self._work_and_watch(lane, read))
-        if (state := read())["status"] in OPEN:
+        was_interrupted = asyncio.run(self._work_and_watch(lane, read))
+        state = read()
+        if was_interrupted or state["paused_reason"]:
+            # Nobody would expect a command that has ended to go on spending later.
+            if state["paused_reason"]:
+                self._status.print(terminal.plain(state["paused_reason"]))
             with suppress(Conflict):
                 cancel()
             return read()
         return state
 
-    async def _work_and_watch(self, lane: str, read: Callable[[], terminal.State]) -> None:
+    async def _work_and_watch(self, lane: str, read: Callable[[], terminal.State]) -> bool:
+        """Return whether a signal stopped the work."""
         working = asyncio.create_task(Runner(lane).run())
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, working.cancel)
@@ -146,6 +156,13 @@ class Command(ProductCommand):
                     self._status.print(last_line := line, highlight=False)
         if not working.cancelled():
             working.result()
+        return working.cancelled()
+
+
+def _is_writable(path: Path) -> bool:
+    if path.exists():
+        return path.is_file() and os.access(path, os.W_OK)
+    return path.parent.is_dir() and os.access(path.parent, os.W_OK)
 
 
 def _read(path: Path) -> ContentFile:

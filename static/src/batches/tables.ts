@@ -3,7 +3,7 @@ import { html, nothing } from "lit-html";
 import { page } from "../sessions/choices";
 import { count, duration, money, statusWord, totalFee } from "../shared/format";
 import { fill } from "../shared/i18n";
-import { urlFor } from "../shared/page";
+import { errorNote, urlFor } from "../shared/page";
 import type { Batch, BatchSummary, Cell, ModelSummary } from "../shared/schema";
 import { badge, facts, table } from "../shared/widgets";
 
@@ -64,7 +64,7 @@ function scoredCell(model: ModelSummary) {
   return html`${model.scored} <span class="ep-muted">${remarks.filter(Boolean).join(", ")}</span>`;
 }
 
-export function summaryView({ models, judging }: BatchSummary) {
+export function summaryView({ models, judging, judge_failures: failures }: BatchSummary) {
   const record = (model: ModelSummary, opponent: string) => {
     const found = model.versus.find((entry) => entry.opponent === opponent);
     return found ? fill(gettext("%(wins)s won, %(losses)s lost, %(ties)s tied"), found) : "";
@@ -79,6 +79,7 @@ export function summaryView({ models, judging }: BatchSummary) {
       ...[model.median_latency_ms, model.p95_latency_ms].map(duration),
     ]),
   )}
+    ${failures.map((failure) => errorNote(fill(gettext("%(judge)s did not score %(count)s of the answers: %(error)s"), failure)))}
     ${judging.calls ? html`<p class="ep-muted">${fill(gettext("Judging cost: %(fee)s"), { fee: totalFee(judging) })}</p>` : nothing}
     ${
       models.some((model) => model.scored)

@@ -8,7 +8,8 @@ import { fill } from "../shared/i18n";
 import { Activity, errorNote, mount } from "../shared/page";
 import type { Batch, BatchSummary } from "../shared/schema";
 import { Live } from "../shared/socket";
-import { badge, progress } from "../shared/widgets";
+import { badge, exportButtons, progress } from "../shared/widgets";
+import { pauseNote } from "../usage/banner";
 import { estimateView, questionsView, summaryView } from "./tables";
 
 const SUMMARY_PAUSE_MS = 700;
@@ -56,7 +57,8 @@ export function showBatch() {
   }
 
   function heading(batch: Batch) {
-    const hasFailures = summary?.models.some((model) => model.errors || model.cancelled);
+    const hasFailures =
+      summary?.judge_failures.length || summary?.models.some((model) => model.errors || model.cancelled);
     const judged = fill(gettext("Judged by %(judges)s with rubric %(rubric)s v%(version)s."), {
       judges: batch.judges.join(", "),
       rubric: batch.rubric,
@@ -74,7 +76,7 @@ export function showBatch() {
         </div>
         <div class="ep-row">
           ${batch.status === "draft" ? button(gettext("Start the batch"), "start/", "ep-primary") : nothing}
-          ${hasFailures ? button(gettext("Retry failed and cancelled answers"), "retry/") : nothing}
+          ${hasFailures ? button(gettext("Retry what failed or was cancelled"), "retry/") : nothing}
           ${isOpen(batch.status) ? button(gettext("Cancel"), "cancel/") : nothing}
         </div>
       </div>
@@ -82,19 +84,18 @@ export function showBatch() {
   }
 
   function section(title: string, name: string, content: unknown) {
-    const link = (label: string, format: string) =>
-      html`<a class="ep-button" href="${API}batches/${page.id}/export/?table=${name}&format=${format}">${label}</a>`;
+    const address = (format: string) => `${API}batches/${page.id}/export/?table=${name}&format=${format}`;
     return html`<section class="ep-card ep-stack" id=${name}>
       <div class="ep-row ep-spread">
         <h2>${title}</h2>
-        <div class="ep-row">${link(gettext("Export CSV"), "csv")}${link(gettext("Export XLSX"), "xlsx")}</div>
+        ${exportButtons(address)}
       </div>
       ${content}
     </section>`;
   }
 
   function view(batch: Batch) {
-    return html`${heading(batch)} ${errorNote((acting.error ?? loading.error)?.message)}
+    return html`${heading(batch)} ${pauseNote(batch.paused_reason)} ${errorNote((acting.error ?? loading.error)?.message)}
     ${batch.status === "draft" ? html`<section class="ep-card ep-stack">${estimateView(batch)}</section>` : nothing}
     ${
       summary

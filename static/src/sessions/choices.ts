@@ -4,6 +4,11 @@ import { fill } from "../shared/i18n";
 import { pageData } from "../shared/page";
 import { field } from "../shared/widgets";
 
+interface Rubric {
+  name: string;
+  version?: number;
+}
+
 interface Model {
   code: string;
   families: string[];
@@ -16,7 +21,7 @@ export const page = pageData<{
   user: string;
   mayAct: boolean;
   models: Model[];
-  rubrics: { name: string; version: number }[];
+  rubrics: Rubric[];
   urls: Record<"session" | "batch" | "newSession" | "models" | "ledger" | "home", string>;
 }>();
 
@@ -40,7 +45,7 @@ export function modelChoices(chosen: string[]) {
   </fieldset>`;
 }
 
-export function judgeChoices(legend: string, chosen: string[], contestants: string[], rubric: string) {
+export function judgeChoices(legend: string, chosen: string[], contestants: string[], current: Rubric) {
   const rivals = page.models.filter((model) => contestants.includes(model.code));
   const obstacle = (judge: Model) => {
     if (contestants.includes(judge.code)) return gettext("contestant");
@@ -48,9 +53,14 @@ export function judgeChoices(legend: string, chosen: string[], contestants: stri
     if (rival) return fill(gettext("same family as %(model)s"), { model: rival.code });
     return judge.families.length ? "" : gettext("family unknown");
   };
-  const options = page.rubrics.map(
-    ({ name, version }) =>
-      html`<option value=${name} ?selected=${name === rubric}>${name} v${version}</option>`,
+  // An older version that is in use stays on offer, so that new scores can be compared with its own.
+  const isCurrent = ({ name, version }: Rubric) =>
+    name === current.name && version === (current.version ?? version);
+  const rubrics =
+    current.version && !page.rubrics.some(isCurrent) ? [current, ...page.rubrics] : page.rubrics;
+  const options = rubrics.map(
+    (rubric) =>
+      html`<option value="${rubric.name} ${rubric.version}" ?selected=${isCurrent(rubric)}>${rubric.name} v${rubric.version}</option>`,
   );
   return html`<fieldset class="ep-field">
       <legend>${legend}</legend>${choices("judges", chosen, obstacle)}
@@ -60,4 +70,9 @@ export function judgeChoices(legend: string, chosen: string[], contestants: stri
       </small>
     </fieldset>
     <div class="ep-narrow">${field(gettext("Rubric"), html`<select name="rubric">${options}</select>`)}</div>`;
+}
+
+export function chosenRubric(values: FormData) {
+  const [rubric, version] = (values.get("rubric") as string).split(" ") as [string, string];
+  return { rubric, rubric_version: Number(version) };
 }

@@ -1,11 +1,12 @@
 import { html, nothing } from "lit-html";
 
-import { get } from "../shared/api";
+import { answer } from "../shared/answer";
+import { get, post } from "../shared/api";
 import { duration, isOpen, money, tokens } from "../shared/format";
 import { fill } from "../shared/i18n";
 import { Activity, errorNote, onSubmit } from "../shared/page";
 import type { Item, ItemDetail, Session } from "../shared/schema";
-import { badge, facts, field, foldedText, markdown, plainText } from "../shared/widgets";
+import { badge, facts, field, foldedText } from "../shared/widgets";
 import { page } from "./choices";
 import { disputeBadge, scoreHistory, scoreText } from "./scores";
 import { leader } from "./state";
@@ -16,6 +17,8 @@ export type Act = (path: string, body?: object) => Promise<void>;
 export class Column {
   private activity: Activity;
   private detail: ItemDetail | null = null;
+  /** The status at which the open exchange was fetched. */
+  private shownStatus: string | null = null;
 
   constructor(
     private act: Act,
@@ -37,7 +40,7 @@ export class Column {
           ${pickers.length ? badge("running", fill(gettext("Picked by %(users)s"), { users: pickers.join(", ") })) : nothing}
         </div>
       </header>
-      <div class="ep-stack ep-tight ep-answer">${this.answer(item)}</div>
+      <div class="ep-stack ep-tight ep-answer">${answer(item, isOpen(item.status))}</div>
       <footer class="ep-stack ep-tight">
         ${scoreHistory(item)} ${page.mayAct && item.status === "done" ? this.correction(item) : nothing}
         ${this.exchange(item)} ${errorNote(this.activity.error?.message)} ${this.buttons(item, pickers)}
@@ -55,32 +58,20 @@ export class Column {
     return facts(item.scores.length ? [[label, scoreText(item)], ...entries] : entries);
   }
 
-  private answer(item: Item) {
-    const isEmpty = item.status === "done" && !item.output.trim();
-    const cuts: Record<string, string> = {
-      length: gettext("Cut off at the token limit."),
-      content_filter: gettext("Stopped by the provider's content filter."),
-    };
-    const remark =
-      item.notice ?? cuts[item.finish_reason ?? ""] ?? (isEmpty && gettext("The answer is empty."));
-    const reasoning = fill(gettext("Reasoning (%(count)s characters)"), { count: item.reasoning.length });
-    return html`${errorNote(item.error)}
-    ${item.reasoning ? html`<details><summary>${reasoning}</summary>${plainText(item.reasoning)}</details>` : nothing}
-    ${markdown(item.output, isOpen(item.status))}
-    ${remark ? html`<p class="ep-note" data-tone="paused">${remark}</p>` : nothing}`;
-  }
-
   private buttons(item: Item, pickers: string[]) {
-    const button = (label: string, path: string, body?: object) =>
-      html`<p><button class="ep-button" @click=${() => this.activity.run(() => this.act(path, body))}>${label}</button></p>`;
-    if (item.status === "done") {
-      return pickers.includes(page.user)
-        ? nothing
-        : button(gettext("Pick as best"), "picks/", { item: item.id });
-    }
-    return page.mayAct && !isOpen(item.status)
-      ? button(gettext("Retry"), `items/${item.id}/retry/`)
-      : nothing;
+    const button = (label: string, request: () => Promise<unknown>) =>
+      html`<button class="ep-button" @click=${() => this.activity.run(request)}>${label}</button>`;
+    const openInLab = async () => {
+      const lab = await post<{ url: string }>("labs/", { source: { kind: "session_item", id: item.id } });
+      location.assign(lab.url);
+    };
+    const mayPick = item.status === "done" && !pickers.includes(page.user);
+    const mayRetry = page.mayAct && ["error", "cancelled"].includes(item.status);
+    return html`<p class="ep-row">
+      ${mayPick ? button(gettext("Pick as best"), () => this.act("picks/", { item: item.id })) : nothing}
+      ${mayRetry ? button(gettext("Retry"), () => this.act(`items/${item.id}/retry/`)) : nothing}
+      ${button(gettext("Open in Lab"), openInLab)}
+    </p>`;
   }
 
   private correction(item: Item) {
@@ -101,12 +92,19 @@ export class Column {
   }
 
   private exchange(item: Item) {
-    const load = (event: Event) => {
-      if (!(event.currentTarget as HTMLDetailsElement).open) return;
+    const load = () => {
       void this.activity.run(async () => (this.detail = await get(`sessions/${page.id}/items/${item.id}/`)));
     };
+    const toggle = (event: Event) => {
+      this.shownStatus = (event.currentTarget as HTMLDetailsElement).open ? item.status : null;
+      if (this.shownStatus) load();
+    };
+    if (this.shownStatus && this.shownStatus !== item.status && !this.activity.busy) {
+      this.shownStatus = item.status;
+      queueMicrotask(load);
+    }
     const { detail } = this;
-    return html`<details @toggle=${load}>
+    return html`<details @toggle=${toggle}>
       <summary>${gettext("Exact prompt and raw output")}</summary>
       ${
         detail

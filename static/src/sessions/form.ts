@@ -5,11 +5,12 @@ import { fill } from "../shared/i18n";
 import { Activity, errorNote, isCtrlEnter, mount, onSubmit, recall, remember } from "../shared/page";
 import type { Session } from "../shared/schema";
 import { field, table } from "../shared/widgets";
-import { judgeChoices, modelChoices, page } from "./choices";
+import { chosenRubric, judgeChoices, modelChoices, page } from "./choices";
 
 const TEXTS = ["question", "system_prompt", "reference", "temperature", "max_tokens"] as const;
-type Texts = Record<(typeof TEXTS)[number], string>;
+type Texts = Record<(typeof TEXTS)[number], string> & { from: number };
 
+const source = Number(new URLSearchParams(location.search).get("from"));
 const isBatch = page.kind === "batch";
 const [choicesKey, textsKey] = [`${page.user}.choices`, `${page.user}.${page.kind}`];
 const firstTwo = page.models.length === 2 ? page.models.map((model) => model.code) : [];
@@ -20,15 +21,20 @@ let chosen = {
   ...recall(localStorage, choicesKey),
 };
 let initial = recall<Texts>(sessionStorage, textsKey);
+/** What an earlier comparison had that this form has no field for. */
+let carried = {};
 let redraw = () => {};
 const sending = new Activity(() => redraw());
 
 function keep(event: Event) {
   const values = new FormData(event.currentTarget as HTMLFormElement);
   const all = (name: string) => values.getAll(name) as string[];
-  chosen = { models: all("models"), judges: all("judges"), rubric: values.get("rubric") as string };
+  chosen = { models: all("models"), judges: all("judges"), rubric: chosenRubric(values).rubric };
   remember(localStorage, choicesKey, chosen);
-  remember(sessionStorage, textsKey, Object.fromEntries(TEXTS.map((name) => [name, values.get(name) ?? ""])));
+  remember(sessionStorage, textsKey, {
+    from: source,
+    ...Object.fromEntries(TEXTS.map((name) => [name, values.get(name) ?? ""])),
+  });
   redraw();
 }
 
@@ -37,15 +43,16 @@ const submit = onSubmit((values) =>
     for (const [name, value] of [...values]) {
       if (name !== "question" && !(value instanceof File ? value.name : value)) values.delete(name);
     }
+    values.set("rubric", chosenRubric(values).rubric);
     const lists = { models: values.getAll("models"), judges: values.getAll("judges") };
-    const body = isBatch ? values : { ...Object.fromEntries(values), ...lists };
+    const body = isBatch ? values : { ...carried, ...Object.fromEntries(values), ...lists };
     const { url } = await post<{ url: string }>(isBatch ? "batches/" : "sessions/", body);
     remember(sessionStorage, textsKey, {});
     location.assign(url);
   }),
 );
 
-function textarea(name: keyof Texts, rows: number) {
+function textarea(name: (typeof TEXTS)[number], rows: number) {
   const isQuestion = name === "question";
   return html`<textarea name=${name} rows=${rows} ?required=${isQuestion} ?autofocus=${isQuestion}
     .value=${initial[name] ?? ""}></textarea>`;
@@ -107,8 +114,9 @@ function view() {
   };
   return html`<form class="ep-card ep-stack ep-form" @input=${keep} @submit=${submit} @keydown=${onKey}>
     ${isBatch ? fileFields() : field(gettext("Question"), textarea("question", 5))} ${optionalFields()}
+    ${Object.keys(carried).length ? html`<p class="ep-note">${fill(gettext("Kept from the earlier comparison: %(names)s."), { names: Object.keys(carried).join(", ") })}</p>` : nothing}
     ${modelChoices(chosen.models)}
-    ${judgeChoices(gettext("Judges (optional)"), chosen.judges, chosen.models, chosen.rubric)} ${problems(sending)}
+    ${judgeChoices(gettext("Judges (optional)"), chosen.judges, chosen.models, { name: chosen.rubric })} ${problems(sending)}
     <p class="ep-row">
       <button class="ep-button ep-primary" ?disabled=${sending.busy}>
         ${isBatch ? gettext("Estimate the cost") : gettext("Compare")}
@@ -119,13 +127,14 @@ function view() {
 }
 
 export async function showForm() {
-  const source = Number(new URLSearchParams(location.search).get("from"));
   if (source) {
+    const typed = initial;
     await sending.run(async () => {
       const session = await get<Session>(`sessions/${source}/`);
       chosen = { models: session.models, judges: session.judges, rubric: session.rubric };
-      initial = { ...session, ...(session.parameters as object) };
-      history.replaceState(null, "", location.pathname);
+      initial = typed.from === source ? typed : { ...session, ...(session.parameters as object) };
+      const { temperature: _, max_tokens: __, ...others } = session.parameters as Record<string, unknown>;
+      carried = { ...others, ...(session.messages.length > 0 && { messages: session.messages }) };
     });
   }
   redraw = mount(view);

@@ -6,7 +6,8 @@ import { fill } from "../shared/i18n";
 import { Activity, errorNote, mount, urlFor } from "../shared/page";
 import type { Item, Session } from "../shared/schema";
 import { Live } from "../shared/socket";
-import { badge, facts, foldedText, plainText, progress } from "../shared/widgets";
+import { badge, facts, foldedText, plainText, progress, sourceLink } from "../shared/widgets";
+import { pauseNote } from "../usage/banner";
 import { page } from "./choices";
 import { type Act, Column } from "./column";
 import { rescoreForm } from "./rescore";
@@ -39,7 +40,15 @@ export function showSession() {
     const ledger = `${page.urls.ledger}?origin_kind=session&origin_id=${session.id}`;
     return html`<section class="ep-card ep-stack ep-tight">
       <div class="ep-question">${foldedText(session.question)}</div>
-      ${extra(gettext("System prompt"), session.system_prompt)} ${extra(gettext("Reference answer"), session.reference)}
+      ${sourceLink(session.source)} ${extra(gettext("System prompt"), session.system_prompt)}
+      ${extra(gettext("Earlier messages"), session.messages.map(({ role, content }) => `${role}: ${content}`).join("\n\n"))}
+      ${extra(
+        gettext("Parameters"),
+        Object.entries(session.parameters as object)
+          .map(([name, value]) => `${name}: ${JSON.stringify(value)}`)
+          .join("\n"),
+      )}
+      ${extra(gettext("Reference answer"), session.reference)}
       <div class="ep-row ep-spread" id="progress" data-status=${session.status}>
         <div class="ep-row ep-wide">
           ${badge(session.status)} ${progress(session.done, session.total)}
@@ -73,7 +82,7 @@ export function showSession() {
 
   function view(session: Session) {
     const hasAnswer = session.items.some((item) => item.status === "done");
-    return html`${heading(session)} ${errorNote(acting.error?.message)}
+    return html`${heading(session)} ${pauseNote(session.paused_reason)} ${errorNote(acting.error?.message)}
       <div class="ep-columns" data-count=${session.total}>${session.items.map((item) => column(item).view(item, session))}</div>
       ${hasAnswer ? noWinner(session) : nothing} ${disagreements(session)}
       ${hasAnswer && page.mayAct ? rescoreForm(session, rescoring, (body) => act("rescore/", body)) : nothing}`;

@@ -20,13 +20,19 @@ export class ApiError extends Error {
   }
 }
 
-export async function send(method: string, path: string, body?: object): Promise<Response> {
+export async function send(
+  method: string,
+  path: string,
+  body?: object,
+  signal?: AbortSignal,
+): Promise<Response> {
   const isJson = body !== undefined && !(body instanceof FormData);
   const cookie = document.cookie.match(/(?:^|; )evalplatform_csrf=([^;]+)/);
   let response: Response;
   try {
     response = await fetch(API + path, {
       method,
+      signal,
       body: isJson ? JSON.stringify(body) : body,
       headers: { "X-CSRFToken": cookie?.[1] ?? "", ...(isJson && { "Content-Type": "application/json" }) },
     });
@@ -47,4 +53,25 @@ export async function get<T>(path: string): Promise<T> {
 
 export async function post<T>(path: string, body?: object): Promise<T> {
   return (await send("POST", path, body)).json();
+}
+
+export async function patch<T>(path: string, body: object): Promise<T> {
+  return (await send("PATCH", path, body)).json();
+}
+
+/** Posts, and yields the answer's server-sent events in the groups in which they arrive. */
+export async function* postForEvents<T>(
+  path: string,
+  body: object,
+  signal: AbortSignal,
+): AsyncGenerator<T[]> {
+  const reader = (await send("POST", path, body, signal))
+    .body!.pipeThrough(new TextDecoderStream())
+    .getReader();
+  let rest = "";
+  for (let part; !(part = await reader.read()).done;) {
+    const events = (rest + part.value).split("\n\n");
+    rest = events.pop()!;
+    yield events.map((event) => JSON.parse(event.slice("data: ".length)));
+  }
 }

@@ -10,7 +10,8 @@ export function money(amount: string | null): string {
   if (amount === null) return gettext("unknown");
   const value = Number(amount);
   const digits = value > 0 && value < 1 ? { maximumSignificantDigits: 3 } : {};
-  return value.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
+  const currency = document.querySelector<HTMLElement>("[data-currency]")!.dataset.currency;
+  return value.toLocaleString("en", { style: "currency", currency, ...digits });
 }
 
 export function duration(ms: number | null): string {

@@ -1,10 +1,11 @@
-import { html } from "lit-html";
+import { html, nothing } from "lit-html";
 import { guard } from "lit-html/directives/guard.js";
 import { unsafeHTML } from "lit-html/directives/unsafe-html.js";
 
 import { statusWord } from "./format";
 import { fill } from "./i18n";
 import { safeHtml } from "./markdown";
+import type { Origin } from "./schema";
 
 const FOLD_LENGTH = 600;
 const MAX_STREAMED_MARKDOWN = 30_000;
@@ -62,5 +63,19 @@ export function table(header: unknown[], rows: unknown[][]) {
 export function field(label: string, control: unknown, help = "") {
   return html`<div class="ep-field">
     <label><span>${label}</span>${control}</label>${help ? html`<small>${help}</small>` : ""}
+  </div>`;
+}
+
+export function sourceLink(source: Origin | null) {
+  if (!source) return nothing;
+  const text = fill(gettext("Made from: %(title)s"), { title: source.title });
+  return html`<p><a class="ep-link" href=${source.url}>${text}</a></p>`;
+}
+
+/** `address` gives the URL of the export in one format. */
+export function exportButtons(address: (format: string) => string) {
+  return html`<div class="ep-row">
+    <a class="ep-button" href=${address("csv")}>${gettext("Export CSV")}</a>
+    <a class="ep-button" href=${address("xlsx")}>${gettext("Export XLSX")}</a>
   </div>`;
 }

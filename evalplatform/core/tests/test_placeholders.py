@@ -1,0 +1,54 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalplatform.core.errors import Refusal
+from evalplatform.core.placeholders import escape, find, render_all
+
+VALUES = {"name": "Ann", "城市": "北京", "loop": r"{name} \1 \{name}", "empty": ""}
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        ("{name} {{name}} {{ name }}", "Ann Ann Ann"),
+        ("去{城市}，{{\u3000城市 }}。", "去北京，北京。"),
+        (
+            '{"a": {"b": "{name}"}, "c": {name}} {} {1} { name } {a b} {name',
+            '{"a": {"b": "Ann"}, "c": Ann} {} {1} { name } {a b} {name',
+        ),
+        ("{{{name}}}", "{Ann}"),
+        (r"\{name} \{{ other }} C:\\{name} \n \{1}", r"{name} {{ other }} C:\Ann \n \{1}"),
+        ("{loop}[{empty}]", VALUES["loop"] + "[]"),
+    ],
+)
+def test_rendering(template, text):
+    assert render_all([template], VALUES) == [text]
+
+
+def test_every_missing_name_is_reported_with_the_nearest_known_one():
+    with pytest.raises(Refusal) as caught:
+        render_all(["{nmae} {nmae}", "{城市名} {zzz}"], VALUES)
+    assert caught.value.extra["missing"] == ["nmae", "城市名", "zzz"]
+    assert all(f"Did you mean “{name}”?" in caught.value.detail for name in ("name", "城市"))
+
+
+def test_a_prompt_that_would_swell_is_refused_before_it_is_built():
+    with pytest.raises(Refusal, match="passes 1000000 characters"):
+        render_all(["{a}" * 30_000], {"a": "x" * 100_000})
+
+
+texts = st.lists(
+    st.sampled_from(["{", "}", "{{", "}}", "\\", "name", "城市", " ", '"', "1"]), max_size=14
+).map("".join)
+
+
+@given(texts)
+def test_an_escaped_text_renders_as_itself(text):
+    assert find(escape(text)) == []
+    assert render_all([escape(text)], {}) == [text]
+
+
+@given(texts)
+def test_a_value_is_never_expanded_again(value):
+    assert render_all(["<{a}|{name}>"], {**VALUES, "a": value}) == [f"<{value}|Ann>"]

@@ -1,0 +1,52 @@
+"""Admitting a call under its budgets, so that parallel calls overshoot a limit by one call at most.
+
+A call goes out only while what is spent, plus the most that calls in flight could cost, is below the limit.
+"""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+from evalplatform.gateway.models import LanguageModel, Slot
+from evalplatform.gateway.pricing import fee_for, has_price
+from evalplatform.usage import budgets
+from evalplatform.usage.counts import Tokens
+from evalplatform.usage.models import LedgerEntry, Outcome
+from evalplatform.usage.money import LARGEST, money_from_sums, money_sums
+
+MOST_OUTPUT_TOKENS = 128_000
+# Providers wrap messages and tools in text of their own.
+HIDDEN_INPUT_TOKENS = 500
+RECENT_CALLS = 50
+
+
+def reserve(slot: Slot, model: LanguageModel, request: dict[str, Any]) -> bool:
+    """Set `slot.reserved`, in the transaction that saves it. False means: wait for a call to end."""
+    covering = budgets.check_room(budgets.covering(slot.user_id, slot.model).select_for_update())
+    if not covering or not has_price(model):
+        return True
+    for budget in covering:
+        held = money_from_sums(Slot.objects.filter(**budget.scope).aggregate(**money_sums("reserved")))
+        if budget.spent + (held or 0) >= budget.limit:
+            return False
+    recent = list(
+        LedgerEntry.objects.filter(model=slot.model, outcome=Outcome.OK).values_list(
+            "input_tokens", "output_tokens"
+        )[:RECENT_CALLS]
+    )
+    # A model's first call goes alone: nothing yet shows how its provider counts.
+    if not recent and Slot.objects.filter(model=slot.model).exists():
+        return False
+    slot.reserved = _most_fee(model, request, recent)
+    return True
+
+
+def _most_fee(
+    model: LanguageModel, request: dict[str, Any], recent: list[tuple[int | None, int | None]]
+) -> Decimal:
+    # No tokeniser makes more than one token of a byte. Recent calls cover what a provider adds unseen.
+    sent = len(json.dumps(request, ensure_ascii=False).encode()) + HIDDEN_INPUT_TOKENS
+    inputs = max([sent, *(count or 0 for count, _ in recent)])
+    outputs = max([request.get("max_tokens", MOST_OUTPUT_TOKENS), *(count or 0 for _, count in recent)])
+    fees = [fee_for(model, Tokens(inputs, 0, written, outputs, 0)) for written in (0, inputs)]
+    return max(LARGEST if fee is None else fee for fee in fees)

@@ -1,0 +1,74 @@
+import asyncio
+import threading
+from decimal import Decimal
+
+import pytest
+
+from evalplatform.gateway.calls import Call, call_model
+from evalplatform.gateway.models import Slot
+from evalplatform.usage.budgets import BudgetExceeded
+from evalplatform.usage.models import Budget, LedgerEntry
+from tests.support.mock_provider import Says
+from tests.support.threads import at_once
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def ask(models, admin):
+    async def ask(user=admin, model="gpt-a", **parameters):
+        call = Call(
+            models[model], [{"role": "user", "content": "Hi"}], user.pk, "test", parameters=parameters
+        )
+        try:
+            return (await call_model(call)).outcome
+        except BudgetExceeded:
+            return "refused"
+
+    return ask
+
+
+@pytest.mark.parametrize(
+    ("inputs", "limit", "parameters"),
+    [(100, "0.001", {}), (100, "0.001", {"max_tokens": 20}), (10**6, "5", {"max_tokens": 20})],
+)
+def test_parallel_calls_overshoot_by_one_call_at_most(ask, mock, inputs, limit, parameters):
+    mock.default = Says(seconds=0.1, usage={"prompt_tokens": inputs, "completion_tokens": 20})
+    Budget.objects.create(limit=Decimal(limit), period="day")
+    outcomes = at_once(8, lambda: asyncio.run(ask(**parameters)))
+    assert sorted(outcomes) == ["ok"] * 3 + ["refused"] * 5
+    assert (len(mock.received), LedgerEntry.objects.count(), Slot.objects.count()) == (3, 3, 0)
+    assert Budget.objects.get().spent == LedgerEntry.objects.total().usage.fee
+
+
+def test_a_roomy_budget_lets_calls_run_together(ask, mock):
+    Budget.objects.create(limit=100, period="day")
+    asyncio.run(ask())
+    mock.default = Says(gate=(gate := threading.Event()))
+
+    async def crowd():
+        calls = asyncio.gather(*(ask() for _ in range(5)))
+        await asyncio.to_thread(eventually, lambda: mock.in_flight == 5)
+        gate.set()
+        return await calls
+
+    assert asyncio.run(crowd()) == ["ok"] * 5
+
+
+def test_one_users_tight_budget_holds_up_nobody_else(ask, mock, admin, user_with):
+    other = user_with("operator")
+    Budget.objects.create(limit=Decimal("0.0001"), period="day", user=admin)
+    mock.script("gpt-a", Says(gate=(gate := threading.Event())), Says())
+
+    async def crowd():
+        mine = asyncio.gather(ask(), ask())
+        await asyncio.to_thread(eventually, lambda: mock.in_flight)
+        theirs = await ask(user=other)
+        gate.set()
+        return [*await mine, theirs]
+
+    assert asyncio.run(crowd()) == ["ok", "refused", "ok"]
+
+
+def test_a_models_budget_stops_only_that_model(ask):
+    Budget.objects.create(limit=0, period="month", model="gpt-a")
+    assert [asyncio.run(ask(model=code)) for code in ("gpt-a", "claude-b")] == ["refused", "ok"]

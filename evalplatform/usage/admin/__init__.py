@@ -1,0 +1,1 @@
+from evalplatform.usage.admin import budgets, ledger  # noqa: F401

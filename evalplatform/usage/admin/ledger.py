@@ -1,0 +1,81 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.admin.base import PageAdmin, RoleAdmin
+from evalplatform.core.models import User
+from evalplatform.usage.filters import LedgerFilter
+from evalplatform.usage.models import LedgerEntry, Outcome, Tally
+from evalplatform.usage.money import money_text
+
+
+def _filter(name: str, label: Any, choices: Any = tuple) -> type[admin.SimpleListFilter]:
+    """A list filter with the API's parameter and meaning, so that a link and an export agree."""
+
+    class ApiFilter(admin.SimpleListFilter):
+        title = label
+        parameter_name = name
+
+        def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+            given = {self.value(): self.value()} if self.value() else {}
+            return list({**given, **dict(choices())}.items())
+
+        def queryset(self, request: HttpRequest, queryset: QuerySet[LedgerEntry]) -> QuerySet[LedgerEntry]:
+            if not self.value():
+                return queryset
+            filtering = LedgerFilter({name: self.value()}, queryset)
+            if not filtering.is_valid():
+                raise IncorrectLookupParameters
+            return filtering.qs
+
+    return ApiFilter
+
+
+def _tallied(column: str) -> Any:
+    return lambda: Tally.objects.order_by(column).values_list(column, column).distinct()
+
+
+@admin.register(LedgerEntry)
+class LedgerEntryAdmin(RoleAdmin):
+    list_display = [
+        *["at", "user", "source", "model", "outcome"],
+        *["input_tokens", "cache_read_tokens", "output_tokens", "cost", "latency_ms"],
+    ]
+    list_filter = [
+        _filter("outcome", _("outcome"), lambda: Outcome.choices),
+        _filter("cost", _("fee"), lambda: [("unknown", _("Unknown"))]),
+        _filter("source", _("source"), _tallied("source")),
+        _filter("model", _("model"), _tallied("model")),
+        _filter("user", _("user"), lambda: User.objects.values_list("username", "username")),
+        _filter("since", _("first day")),
+        _filter("until", _("last day")),
+    ]
+    list_select_related = ["user"]
+    list_before_template = "usage/ledger_total.html"
+    exclude = ["fee"]
+    readonly_fields = ["cost"]
+    empty_value_display = _("unknown")
+
+    @admin.display(description=_("fee"), ordering="fee")
+    def cost(self, entry: LedgerEntry) -> str:
+        return str(self.empty_value_display) if entry.fee is None else money_text(entry.fee)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        response = super().changelist_view(request, extra_context)
+        if listing := getattr(response, "context_data", {}).get("cl"):
+            total = listing.queryset.total()
+            response.context_data.update(total=total, total_usage=total.usage.as_json())
+        return response
+
+
+@admin.register(Tally)
+class UsagePage(PageAdmin):
+    bundle = "usage"
+
+    def page_data(self) -> dict[str, Any]:
+        return {"ledger": reverse("admin:usage_ledgerentry_changelist")}

@@ -1,0 +1,125 @@
+"""Which budgets cover a call, and how much of each is spent."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet, Value
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from evalplatform.core.errors import Refusal
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, can
+from evalplatform.usage import registry
+from evalplatform.usage.models import Budget, Currency, LedgerEntry
+from evalplatform.usage.money import MoneyField, money_from_sums, money_sums, money_text
+from evalplatform.usage.periods import bounds
+
+WARNING_SHARE = Decimal("0.8")
+
+
+class BudgetExceeded(Refusal):
+    status = 402
+    code = "budget_exceeded"
+
+    def __init__(self, budget: Budget) -> None:
+        super().__init__(describe(budget), budget=budget.pk, resets_at=period_of(budget)[1].isoformat())
+
+
+def period_of(budget: Budget) -> tuple[datetime, datetime]:
+    return bounds(budget.period, timezone.now())
+
+
+def covering(user_id: int, model: str) -> QuerySet[Budget]:
+    return Budget.objects.filter(Q(user=None) | Q(user=user_id), model__in=["", model])
+
+
+def up_to_date(budgets: Iterable[Budget]) -> list[Budget]:
+    """A new or changed budget, or one whose period has ended, is first counted from the ledger."""
+    return [budget if _is_counted(budget) else _recount(budget) for budget in budgets]
+
+
+def _is_counted(budget: Budget) -> bool:
+    # In UTC, because Python holds an hour that a clock change skips unequal to any other zone's time.
+    return budget.counted_from == period_of(budget)[0].astimezone(UTC)
+
+
+@transaction.atomic
+def _recount(budget: Budget) -> Budget:
+    # The lock holds back a call that is settling, whose fee is then added to the new sum.
+    budget = Budget.objects.select_for_update().filter(pk=budget.pk).first() or budget
+    budget.counted_from = period_of(budget)[0]
+    budget.spent = money_from_sums(calls_under(budget).aggregate(**money_sums("fee"))) or Decimal(0)
+    Budget.objects.filter(pk=budget.pk).update(spent=budget.spent, counted_from=budget.counted_from)
+    return budget
+
+
+def calls_under(budget: Budget) -> QuerySet[LedgerEntry]:
+    start, end = period_of(budget)
+    return LedgerEntry.objects.filter(at__gte=start, at__lt=end, **budget.scope)
+
+
+def check_room(budgets: QuerySet[Budget]) -> list[Budget]:
+    counted = up_to_date(budgets)
+    for budget in counted:
+        if budget.spent >= budget.limit:
+            raise BudgetExceeded(budget)
+    return counted
+
+
+def has_room(user_id: int, model: str) -> bool:
+    return all(budget.spent < budget.limit for budget in up_to_date(covering(user_id, model)))
+
+
+def charge(*, user_id: int, model: str, at: datetime, fee: Decimal | None) -> None:
+    """Call in the transaction that writes the fee's ledger row."""
+    if fee and (locked := list(covering(user_id, model).select_for_update().values_list("pk", flat=True))):
+        counting = Budget.objects.filter(pk__in=locked, counted_from__lte=at)
+        counting.update(spent=F("spent") + Value(fee, output_field=MoneyField()))
+
+
+def unpriced_models(budget: Budget) -> list[str]:
+    return [
+        code for code, priced in registry.priced_models().items() if not priced and budget.model in ("", code)
+    ]
+
+
+def describe(budget: Budget) -> str:
+    values = {
+        "budget": budget,
+        "spent": money_text(budget.spent.quantize(Decimal("0.01")) if budget.spent >= 1 else budget.spent),
+        "limit": money_text(budget.limit),
+        "currency": Currency.current(),
+        "day": period_of(budget)[1].date().isoformat(),
+    }
+    if budget.spent >= budget.limit:
+        return (
+            _(
+                "The %(budget)s is spent: %(spent)s of %(limit)s %(currency)s. "
+                "It starts again on %(day)s, or an admin can raise it."
+            )
+            % values
+        )
+    text = _("The %(budget)s is %(percent)d%% spent: %(spent)s of %(limit)s %(currency)s.")
+    return text % {**values, "percent": 100 * budget.spent / budget.limit}
+
+
+@dataclass(frozen=True)
+class BudgetWarning:
+    detail: str
+    is_spent: bool
+
+
+def warnings_for(user: User) -> list[BudgetWarning]:
+    """Admins hear of every budget, and others of those that could stop them."""
+    budgets = Budget.objects.select_related("user")
+    if not can(user, Ability.ADMINISTER):
+        budgets = budgets.filter(Q(user=None) | Q(user=user))
+    return [
+        BudgetWarning(describe(budget), budget.spent >= budget.limit)
+        for budget in up_to_date(budgets)
+        if budget.spent >= WARNING_SHARE * budget.limit
+    ]

@@ -1,0 +1,59 @@
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.admin.base import RoleAdmin, actor_of
+from evalplatform.core.pages import render_app
+from evalplatform.core.roles import Ability, can
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.gateway.selectors import model_choices
+from promptlab.actions import create_lab
+from promptlab.models import Lab
+
+
+@admin.register(Lab)
+class LabAdmin(RoleAdmin):
+    add_ability = Ability.STAFF
+    add_title = _("New lab")
+    fields = ["name", "model"]
+    list_display = ["name", "model", "run_count", "user", "updated_at"]
+    list_filter = ["user"]
+    list_select_related = ["model", "user"]
+    search_fields = ["name"]
+
+    def get_form(self, request: HttpRequest, obj: Lab | None = None, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, **kwargs)
+        form.base_fields["model"].queryset = LanguageModel.objects.filter(is_active=True)
+        return form
+
+    def save_model(self, request: HttpRequest, obj: Lab, form: Any, change: bool) -> None:
+        obj.pk = create_lab(actor=actor_of(request), name=obj.name, model=obj.model.code).pk
+
+    def response_add(self, request: HttpRequest, obj: Lab, post_url_continue: Any = None) -> HttpResponse:
+        return redirect(obj)
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        one_button = {"show_save_and_add_another": False, "show_save_and_continue": False}
+        return super().add_view(request, form_url, one_button)
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if not (lab := self.get_object(request, object_id)):
+            raise Http404
+        return render_app(
+            request,
+            "lab",
+            _("Prompt Lab"),
+            id=lab.pk,
+            models=model_choices(),
+            mayCompare=can(request.user, Ability.ENGINEER),
+            ledger=reverse("admin:usage_ledgerentry_changelist"),
+        )

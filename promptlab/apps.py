@@ -1,0 +1,18 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class PromptLabConfig(AppConfig):
+    name = "promptlab"
+    verbose_name = _("Prompt Lab")
+
+    def ready(self) -> None:
+        from evalplatform.core import sources
+        from evalplatform.core.navigation import Link, Section, add_links
+        from evalplatform.usage.registry import conversions
+        from promptlab.actions import convert_fees
+        from promptlab.models import Lab
+
+        sources.kinds["lab"] = sources.SourceKind(Lab, Lab.conversation, str)
+        conversions.append(convert_fees)
+        add_links(Section.TOOLS, Link(_("Prompt Lab"), "science", "admin:promptlab_lab_changelist"))

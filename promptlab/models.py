@@ -1,0 +1,109 @@
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.errors import Refusal
+from evalplatform.core.fields import OrderedJSONField
+from evalplatform.core.placeholders import render_all
+from evalplatform.core.sources import Conversation, Derived
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.usage.models import LedgerEntry
+from evalplatform.usage.totals import Total, Usage
+
+PROMPT_FIELDS = ["system_prompt", "messages", "user_prompt", "variables", "parameters"]
+
+
+class Prompt(models.Model):
+    """As it was typed, with its placeholders."""
+
+    system_prompt = models.TextField(blank=True)
+    messages = OrderedJSONField(default=list)
+    user_prompt = models.TextField(blank=True)
+    variables = OrderedJSONField(default=dict)
+    parameters = OrderedJSONField(default=dict)
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", verbose_name=_("user")
+    )
+
+    class Meta:
+        abstract = True
+
+    def filled_in(self, model: str) -> Conversation:
+        templates = [self.system_prompt, *(message["content"] for message in self.messages), self.user_prompt]
+        system_prompt, *earlier, user_prompt = render_all(templates, self.variables)
+        if not user_prompt.strip():
+            raise Refusal(gettext("The user prompt is empty."), field="user_prompt")
+        messages = [
+            {**message, "content": text} for message, text in zip(self.messages, earlier, strict=True)
+        ]
+        return Conversation(model, system_prompt, messages, user_prompt, self.parameters)
+
+
+class Lab(Prompt, Derived):
+    """What was last saved or run. Everything earlier is in its runs."""
+
+    name = models.CharField(_("name"), max_length=200)
+    model = models.ForeignKey(LanguageModel, models.PROTECT, related_name="+", verbose_name=_("model"))
+    second_user_prompt = models.TextField(blank=True)
+    run_count = models.PositiveIntegerField(_("runs"), default=0)
+    updated_at = models.DateTimeField(_("last changed"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("lab")
+        verbose_name_plural = _("labs")
+        ordering = ["-updated_at", "-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:promptlab_lab_change", args=[self.pk])
+
+    def conversation(self) -> Conversation:
+        return self.filled_in(self.model.code)
+
+    @property
+    def spent(self) -> Total:
+        return LedgerEntry.objects.filter(origin_kind="lab", origin_id=self.pk).total()
+
+
+class Run(Prompt):
+    """All that one call sent and received. Only its star and note ever change."""
+
+    lab = models.ForeignKey(Lab, models.PROTECT, related_name="runs")
+    version = models.PositiveIntegerField()
+    # The two runs of a pair share a key, and are its sides "a" and "b".
+    pair = models.UUIDField(null=True)
+    side = models.CharField(max_length=1, blank=True)
+    model = models.CharField(max_length=100)
+    base_url = models.CharField(max_length=500, blank=True)
+    used_key = models.BooleanField()
+    request = OrderedJSONField()
+    served_model = models.CharField(max_length=200, blank=True)
+    output = models.TextField(blank=True)
+    reasoning = models.TextField(blank=True)
+    raw_output = models.TextField(blank=True)
+    tool_calls = models.JSONField(default=list)
+    finish_reason = models.CharField(max_length=32, blank=True)
+    error = models.TextField(blank=True)
+    error_code = models.CharField(max_length=32, blank=True)
+    charge = models.JSONField()
+    duration_ms = models.PositiveIntegerField()
+    first_token_ms = models.PositiveIntegerField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    starred = models.BooleanField(default=False)
+    note = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["-version"]
+        constraints = [models.UniqueConstraint(fields=["lab", "version"], name="run_version_is_unique")]
+
+    def __str__(self) -> str:
+        return f"{self.lab} #{self.version}"
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.from_json(self.charge)

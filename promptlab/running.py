@@ -1,0 +1,81 @@
+"""Making a run's call within the request that asked for it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import F
+from django.utils.translation import gettext as _
+
+from evalplatform.core.errors import Refusal
+from evalplatform.gateway.calls import Call, Observer, Result, call_model
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.gateway.requests import chat_messages
+from evalplatform.usage.models import Outcome
+from promptlab.models import Lab, Run
+
+Tell = Callable[[dict[str, Any]], None]
+
+
+@dataclass
+class PlannedRun(Observer):
+    run: Run
+    call: Call
+    tell: Tell = lambda message: None
+    refusal: Refusal | None = None
+
+    def text(self, answer: str, reasoning: str) -> None:
+        self.tell({"type": "text", "side": self.run.side, "output": answer, "reasoning": reasoning})
+
+    async def retrying(self, notice: str) -> None:
+        self.tell({"type": "retry", "side": self.run.side, "notice": notice})
+
+    def store(self, result: Result) -> None:
+        run, was_stopped = self.run, result.outcome == Outcome.CANCELLED
+        for name in (
+            "request",
+            "served_model",
+            "reasoning",
+            "tool_calls",
+            "finish_reason",
+            "duration_ms",
+            "first_token_ms",
+        ):
+            setattr(run, name, getattr(result, name))
+        run.output, run.raw_output, run.charge = result.answer, result.raw, result.usage.as_json()
+        run.error = _("The run was stopped before the answer was complete.") if was_stopped else result.error
+        run.error_code = "stopped" if was_stopped else result.error_code
+        # Numbered in the transaction that stores it, so a call lost with its process leaves no gap.
+        lab = Lab.objects.filter(pk=run.lab_id)
+        lab.update(run_count=F("run_count") + 1)
+        run.version = lab.values_list("run_count", flat=True).get()
+        run.save()
+
+    async def perform(self) -> None:
+        try:
+            await call_model(self.call, self)
+        except Refusal as refusal:
+            self.refusal = refusal
+
+
+def plan_run(run: Run, model: LanguageModel) -> PlannedRun:
+    run.model, run.base_url, run.used_key = model.code, model.provider.base_url, model.provider.has_key
+    sent = run.filled_in(model.code)
+    messages = chat_messages(sent.system_prompt, sent.messages, sent.user_prompt)
+    call = Call(
+        model,
+        messages,
+        run.user_id,
+        "lab",
+        origin_kind="lab",
+        origin_id=run.lab_id,
+        parameters=run.parameters,
+    )
+    return PlannedRun(run, call)
+
+
+async def perform_all(planned: Sequence[PlannedRun]) -> None:
+    async with asyncio.TaskGroup() as group:
+        for entry in planned:
+            group.create_task(entry.perform())

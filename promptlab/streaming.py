@@ -1,0 +1,46 @@
+"""Runs as server-sent events. A client that hangs up stops its calls, and they are stored as stopped."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+from django.http import StreamingHttpResponse
+
+from promptlab.running import PlannedRun
+from promptlab.serializers import RunSerializer
+
+GATHER_SECONDS = 0.03
+
+
+def event_stream(planned: Sequence[PlannedRun]) -> StreamingHttpResponse:
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingHttpResponse(_events(planned), content_type="text/event-stream", headers=headers)
+
+
+async def _events(planned: Sequence[PlannedRun]) -> AsyncIterator[str]:
+    waiting: list[dict[str, Any]] = []
+
+    async def perform(entry: PlannedRun) -> None:
+        entry.tell = waiting.append
+        await entry.perform()
+        if entry.refusal:
+            waiting.append({"type": "refused", "side": entry.run.side, **entry.refusal.as_json()})
+        else:
+            waiting.append({"type": "run", "side": entry.run.side, "run": RunSerializer(entry.run).data})
+
+    running = {asyncio.create_task(perform(entry)) for entry in planned}
+    try:
+        while running or waiting:
+            if running:
+                ended, running = await asyncio.wait(running, timeout=GATHER_SECONDS)
+                for task in ended:
+                    task.result()
+            if waiting:
+                text = "".join(f"data: {json.dumps(message)}\n\n" for message in waiting)
+                waiting.clear()
+                yield text
+    finally:
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)

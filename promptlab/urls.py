@@ -1,0 +1,7 @@
+from rest_framework.routers import SimpleRouter
+
+from promptlab.api import LabViewSet
+
+router = SimpleRouter()
+router.register("labs", LabViewSet)
+urlpatterns = router.urls

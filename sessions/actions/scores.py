@@ -1,0 +1,99 @@
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from evalplatform.core.audit import audit
+from evalplatform.core.errors import Conflict, Refusal
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, require
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.gateway.selectors import find_models
+from evalplatform.jobs import lanes
+from evalplatform.jobs.models import OPEN, Status
+from evalplatform.scoring.judging import check_judges
+from evalplatform.scoring.models import Rubric
+from evalplatform.scoring.selectors import find_rubric
+from sessions.models import Batch, Item, Score, Session
+from sessions.progress import locked_session, report
+from sessions.selectors import contestants_of, items_of
+
+
+def resolve_judging(
+    submission: Session | Batch, *, judges: Sequence[str], rubric: str = "", rubric_version: int | None = None
+) -> tuple[list[LanguageModel], Rubric]:
+    """With no rubric named, a re-score keeps the current one, so that the scores stay comparable."""
+    judging = find_models(judges, field="judges")
+    check_judges(judging, contestants_of(submission))
+    if not items_of(submission).filter(status__in=[Status.DONE, *OPEN]).exists():
+        raise Conflict(_("There is no answer to score."), code="nothing_to_score")
+    if rubric or rubric_version:
+        return judging, find_rubric(rubric or submission.rubric.name, rubric_version)
+    return judging, submission.rubric
+
+
+def adopt_judging(submission: Session | Batch, judges: Collection[LanguageModel], rubric: Rubric) -> None:
+    if submission.rubric_id != rubric.pk:
+        submission.judges.clear()
+        submission.rubric = rubric
+        submission.save(update_fields=["rubric"])
+    submission.judges.add(*judges)
+
+
+def request_scores(
+    actor: User, session_id: int, judges: Collection[LanguageModel], rubric: Rubric, lane: str
+) -> None:
+    """Answers still to come, or retried later, are judged when they arrive. Nobody is asked twice at once."""
+    with locked_session(session_id) as stream:
+        session = Session.objects.get(pk=session_id)
+        items = list(session.items.only("session", "status"))
+        adopt_judging(session, judges, rubric)
+        asked = Score.objects.filter(item__session=session, rubric=rubric, status__in=OPEN)
+        at_work = set(asked.values_list("item_id", "judge_id"))
+        Score.objects.bulk_create(
+            Score.requested(item, judge, user_id=actor.pk, lane=lane)
+            for item in items
+            for judge in judges
+            if item.status == Status.DONE and (item.pk, judge.pk) not in at_work
+        )
+        report(stream, session_id, "rescore", items=[item.pk for item in items])
+
+
+def reopen_failed_scores(actor: User, session_id: int, lane: str) -> bool:
+    with locked_session(session_id) as stream:
+        session = Session.objects.get(pk=session_id)
+        judges = session.judges.in_bulk()
+        asked = Score.objects.bulk_create(
+            Score.requested(item, judges[score.judge_id], user_id=actor.pk, lane=lane)
+            for item in session.answers
+            for score in item.standing.failed
+            if score.judge_id in judges
+        )
+        if asked:
+            report(stream, session_id, "score", items=[score.item_id for score in asked])
+    return bool(asked)
+
+
+@transaction.atomic
+def rescore_session(*, actor: User, session: Session, **choices: Any) -> None:
+    require(actor, Ability.ENGINEER)
+    judges, rubric = resolve_judging(session, **choices)
+    if session.batch and rubric != session.batch.rubric:
+        detail = _("A batch's questions share one rubric version. Re-score the whole batch to change it.")
+        raise Refusal(detail, field="rubric")
+    request_scores(actor, session.pk, judges, rubric, lanes.INTERACTIVE)
+    lanes.wake(lanes.INTERACTIVE)
+    audit(actor, "session.rescore", session, judges=[judge.code for judge in judges], rubric=str(rubric))
+
+
+def correct_score(*, actor: User, item: Item, score: float, reason: str = "") -> None:
+    require(actor, Ability.ENGINEER)
+    if item.status != Status.DONE:
+        raise Conflict(_("Only a finished answer can be scored."), code="nothing_to_score")
+    with locked_session(item.session_id) as stream:
+        Score.objects.create(
+            item=item, user=actor, value=score, reasoning=reason, status=Status.DONE, due_at=None
+        )
+        audit(actor, "session.correct", item.session, model=item.model_code, score=score)
+        report(stream, item.session_id, "score", items=[item.pk])

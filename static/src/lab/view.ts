@@ -1,0 +1,86 @@
+import { html, nothing } from "lit-html";
+
+import { get } from "../shared/api";
+import { tokens, totalFee } from "../shared/format";
+import { Activity, errorNote, isCtrlEnter, mount, onSubmit, recall, remember } from "../shared/page";
+import type { Lab } from "../shared/schema";
+import { facts, sourceLink } from "../shared/widgets";
+import { Bench, page } from "./bench";
+import { comparison } from "./comparison";
+import { editor } from "./editor";
+import { history } from "./history";
+import { Results } from "./result";
+
+const RIVALS = `${page.user}.rivals`;
+
+function heading(bench: Bench) {
+  const { lab } = bench;
+  const rename = (event: Event) => bench.rename((event.target as HTMLInputElement).value);
+  return html`<header class="ep-row ep-spread ep-lab-head">
+    <div>
+      <input aria-label=${gettext("Name of the lab")} maxlength="200" .value=${lab.name} @change=${rename} />
+      ${sourceLink(lab.source)}
+    </div>
+    <div id="lab-total">
+      ${facts([
+        [gettext("Runs"), lab.run_count],
+        [gettext("Total tokens"), tokens(lab.spent.usage)],
+        [
+          gettext("Total fee"),
+          html`<a class="ep-link" href="${page.ledger}?origin_kind=lab&origin_id=${lab.id}">${totalFee(lab.spent)}</a>`,
+        ],
+      ])}
+    </div>
+  </header>`;
+}
+
+/** The models are those of last time, so that sending a lab again takes one click. */
+function sideBySide(bench: Bench, sending: Activity) {
+  if (!page.mayCompare || page.models.length < 2) return nothing;
+  const codes = page.models.map((model) => model.code);
+  const rivals =
+    recall<{ models: string[] }>(localStorage, RIVALS).models ?? (codes.length <= 3 ? codes : []);
+  const submit = onSubmit((values) => {
+    const models = values.getAll("models") as string[];
+    remember(localStorage, RIVALS, { models });
+    void sending.run(() => bench.sendToSideBySide(models));
+  });
+  return html`<form class="ep-card ep-stack ep-tight" @submit=${submit}>
+    <div class="ep-choices" role="group" aria-label=${gettext("Models (2 to 8)")}>
+      ${codes.map(
+        (code) => html`<label>
+          <input type="checkbox" name="models" value=${code} .checked=${code === bench.draft.model || rivals.includes(code)} />${code}
+        </label>`,
+      )}
+    </div>
+    ${errorNote(sending.error?.message)}
+    <p><button class="ep-button" ?disabled=${sending.busy}>${bench.isPaired ? gettext("Run prompt A side by side") : gettext("Run side by side")}</button></p>
+  </form>`;
+}
+
+export async function showLab() {
+  let lab: Lab;
+  try {
+    lab = await get(`labs/${page.id}/`);
+  } catch (error) {
+    return void mount(() => errorNote((error as Error).message));
+  }
+  const redraw = mount(
+    () => html`<div class="ep-stack">
+      ${heading(bench)} ${errorNote(bench.browsing.error?.message)}
+      <div class="ep-pair ep-lab">
+        <div class="ep-stack">${editor(bench)} ${sideBySide(bench, sending)}</div>
+        <div class="ep-stack"><div class="ep-stack" id="results">${results.view()}</div>${history(bench)}</div>
+      </div>
+      ${comparison(bench)}
+    </div>`,
+  );
+  const bench = new Bench(lab, redraw);
+  const [results, sending] = [new Results(bench), new Activity(redraw)];
+  document.addEventListener("keydown", (event) => {
+    if (!isCtrlEnter(event)) return;
+    event.preventDefault();
+    void bench.run();
+  });
+  await bench.load({ showLatest: true });
+}

@@ -1,0 +1,3 @@
+import { showCurrency } from "../usage/currency";
+
+showCurrency();

@@ -1,0 +1,3 @@
+import { showLab } from "../lab/view";
+
+void showLab();

@@ -1,0 +1,3 @@
+import { showUsage } from "../usage/view";
+
+showUsage();

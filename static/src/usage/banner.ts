@@ -1,0 +1,23 @@
+import { html, nothing } from "lit-html";
+
+import { get } from "../shared/api";
+import { fill } from "../shared/i18n";
+import type { BudgetWarnings } from "../shared/schema";
+
+/** The server draws the banner with each page. A page that spends money brings it up to date. */
+export async function refreshBudgetWarnings(): Promise<void> {
+  const found = await get<BudgetWarnings>("budgets/warnings/").catch(() => null);
+  if (!found) return;
+  const notes = found.warnings.map(({ detail, is_spent }) => {
+    const note = Object.assign(document.createElement("p"), { className: "ep-note", textContent: detail });
+    note.dataset.tone = is_spent ? "error" : "paused";
+    return note;
+  });
+  document.getElementById("budget-warnings")!.replaceChildren(...notes);
+}
+
+export function pauseNote(reason: string | null) {
+  if (!reason) return nothing;
+  const text = fill(gettext("Paused, and will go on by itself when there is room. %(reason)s"), { reason });
+  return html`<p class="ep-note" data-tone="paused" role="status">${text}</p>`;
+}

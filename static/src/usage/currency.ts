@@ -1,0 +1,55 @@
+import { html, nothing } from "lit-html";
+
+import { get, send } from "../shared/api";
+import { fill } from "../shared/i18n";
+import { Activity, errorNote, mount, onSubmit } from "../shared/page";
+import type { Currency } from "../shared/schema";
+import { field } from "../shared/widgets";
+
+export function showCurrency() {
+  const redraw = mount(() => (saved ? form(saved) : errorNote(activity.error?.message)));
+  const activity = new Activity(redraw);
+  let saved: Currency | null = null;
+  let [typedCode, isSaved] = ["", false];
+  void activity.run(async () => (saved = await get("currency/")));
+
+  const submit = onSubmit((values) =>
+    activity.run(async () => {
+      saved = await (await send("PUT", "currency/", Object.fromEntries(values))).json();
+      isSaved = true;
+    }),
+  );
+
+  function typed(event: Event) {
+    typedCode = (new FormData(event.currentTarget as HTMLFormElement).get("code") as string).toUpperCase();
+    isSaved = false;
+    redraw();
+  }
+
+  function form({ code, per_usd: rate }: Currency) {
+    const consent = fill(
+      gettext("Convert past fees, prices and budgets from %(old)s to %(new)s at this rate"),
+      {
+        old: code,
+        new: typedCode,
+      },
+    );
+    return html`<form class="ep-card ep-stack ep-form" @submit=${submit} @input=${typed}>
+      <p>${gettext("Every price, fee and budget is in this one currency.")}</p>
+      <div class="ep-pair">
+        ${field(gettext("Currency"), html`<input name="code" required pattern="[A-Za-z]{3}" .value=${code} />`, gettext("A three-letter code, such as USD, CNY or EUR."))}
+        ${field(gettext("Rate"), html`<input name="per_usd" type="number" step="any" min="0.01" required .value=${rate} />`, gettext("How much of it one US dollar buys. It converts genai-prices from now on, and leaves past fees alone."))}
+      </div>
+      ${
+        typedCode.length === 3 && typedCode !== code
+          ? html`<div class="ep-choices"><label><input type="checkbox" name="convert" required />${consent}</label></div>`
+          : nothing
+      }
+      ${errorNote(activity.error?.message)}
+      <p class="ep-row">
+        <button class="ep-button ep-primary" ?disabled=${activity.busy}>${gettext("Save")}</button>
+        <span role="status">${isSaved ? gettext("Saved.") : nothing}</span>
+      </p>
+    </form>`;
+  }
+}

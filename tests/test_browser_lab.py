@@ -1,0 +1,163 @@
+import re
+import threading
+from decimal import Decimal
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.conftest import PASSWORD
+from tests.support.browser import log_in
+from tests.support.mock_provider import Says
+from tests.support.waiting import eventually
+
+
+def open_lab(page, site, **fields):
+    lab = site.post("labs/", {"name": "Lab", "model": "gpt-a", "user_prompt": "Hi", **fields})
+    page.goto(site.url + lab["url"])
+    expect(page.locator("#run")).to_be_visible()
+    return f"labs/{lab['id']}/"
+
+
+def run(page, version):
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#history")).to_contain_text(f"Run {version}")
+    return page.locator(f"#results [data-version='{version}']")
+
+
+@pytest.fixture
+def no_budget_left_behind(site):
+    yield
+    for budget in site.get("budgets/")["results"]:
+        site.request("DELETE", f"budgets/{budget['id']}/")
+
+
+def test_tune_go_back_pair_compare_return_and_meet_a_budget(page, site, remote, no_budget_left_behind):
+    remote.script("gpt-a", Says(["今天天气很好。"]), Says(["今天天气很差。"]), Says())
+    page.get_by_role("link", name="Prompt Lab").click()
+    page.get_by_role("link", name="New lab").click()
+    page.get_by_label("Name").fill("天气")
+    page.select_option("#id_model", label="gpt-a")
+    page.get_by_role("button", name="Save").click()
+    prompt = page.get_by_label("User prompt", exact=True)
+    prompt.fill("Be brief about {城市}")
+    page.get_by_label("{城市}").fill("北京")
+    expect(run(page, 1)).to_contain_text(re.compile(r"100 in, 20 out.*\$0\.0004.*Latency.*很好", re.S))
+    prompt.fill("Be kind about {城市}")
+    run(page, 2)
+    expect(page.locator("#comparison del")).to_have_text(["brief", "好"])
+    expect(page.locator("#comparison ins")).to_have_text(["kind", "差"])
+    expect(page.locator("#lab-total")).to_contain_text("$0.0008")
+
+    page.locator("#history").get_by_role("button", name="Run 1").click()
+    page.get_by_role("button", name="Star", exact=True).click()
+    page.get_by_label("Note").fill("最好的")
+    page.get_by_role("button", name="Restore into the editor").click()
+    expect(prompt).to_have_value("Be brief about {城市}")
+    expect(page.locator("#history li").last).to_contain_text(re.compile("Starred.*最好的", re.S))
+
+    page.get_by_label("Paired run").check()
+    page.get_by_label("User prompt B").fill("Be funny about {城市}")
+    run(page, 4)
+    expect(page.locator("#results article")).to_have_count(2)
+    expect(page.locator("#comparison ins")).to_have_text(["funny"])
+
+    page.check("[name=models][value=claude-b]")
+    page.get_by_role("button", name="side by side").click()
+    expect(page.locator("#progress")).to_contain_text("2 of 2 done")
+    expect(page.locator(".ep-question")).to_have_text("Be brief about 北京")
+    expect(page.get_by_role("link", name="Made from: 天气")).to_be_visible()
+    page.locator("[data-model=claude-b]").get_by_role("button", name="Open in Lab").click()
+    expect(page.get_by_role("link", name="Made from: claude-b in comparison")).to_be_visible()
+    lab_page = page.url
+
+    spent = Decimal(site.get("usage/summary/")["usage"]["fee"])
+    page.get_by_role("link", name="Budgets").click()
+    page.get_by_role("link", name="New budget").click()
+    page.get_by_label("Limit").fill(str(spent + Decimal("0.0001")))
+    page.select_option("#id_period", "month")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator("#budget-warnings")).to_contain_text("% spent")
+    page.goto(lab_page)
+    expect(prompt).to_have_value("Be brief about 北京")
+    run(page, 1)
+    expect(page.locator("#budget-warnings")).to_contain_text("is spent")
+    page.locator("#run").click()
+    expect(page.locator("#editor").get_by_role("alert")).to_contain_text(
+        "monthly budget for everyone is spent"
+    )
+    assert len(remote.received) == 7
+
+    ledger = site.get("usage/?page_size=500")["results"]
+    fee = sum(Decimal(row["usage"]["fee"] or 0) for row in ledger)
+    page.get_by_role("link", name="Usage").click()
+    expect(page.locator("#totals dd").first).to_have_text(f"${fee.normalize()}")
+    expect(page.locator("#totals dd").nth(2)).to_have_text(str(len(ledger)))
+    calls = page.locator("#by-source tr", has_text="lab").locator("a").nth(2)
+    count = int(calls.text_content())
+    calls.click()
+    expect(page.locator("#result_list tbody tr")).to_have_count(count)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export CSV").click()
+    assert (
+        download.value.path().read_text().count(",lab,lab,")
+        == count
+        == sum(row["source"] == "lab" for row in ledger)
+    )
+
+
+def test_a_paused_comparison_says_why_and_goes_on_by_itself(page, site, remote, no_budget_left_behind):
+    budget = site.post("budgets/", {"limit": "0", "period": "day"})
+    page.goto(site.url + site.post("sessions/", {"question": "Why?", "models": ["gpt-a", "claude-b"]})["url"])
+    expect(page.get_by_text("Paused, and will go on by itself")).to_contain_text("daily budget for everyone")
+    stopped = site.run("compare", "Why?", "-m", "gpt-a", "-m", "claude-b")
+    assert (stopped.returncode, "daily budget" in stopped.stderr) == (1, True)
+    site.request("PATCH", f"budgets/{budget['id']}/", {"limit": "100"})
+    expect(page.locator("#progress")).to_contain_text("2 of 2 done")
+    assert len(remote.received) == 2
+
+
+def test_the_answer_streams_as_text_and_a_stopped_run_is_kept(page, site, remote):
+    remote.default = Says(["<img src=x onerror=alert(1)> So far", " and more"], gate=threading.Event())
+    open_lab(page, site)
+    page.locator("#run").click()
+    expect(page.locator("#results")).to_contain_text("<img src=x onerror=alert(1)> So far")
+    expect(page.locator("#run")).to_have_text("Running…")
+    page.keyboard.press("Control+Enter")
+    page.get_by_role("button", name="Stop").click()
+    eventually(lambda: not remote.in_flight)
+    expect(page.locator("#results [data-version='1']")).to_contain_text(
+        re.compile("was stopped.*So far", re.S)
+    )
+    assert (len(remote.received), site.get("usage/")["results"][0]["outcome"]) == (1, "cancelled")
+
+
+def test_unsent_edits_survive_a_reload_a_refusal_and_a_restore(page, site, remote):
+    open_lab(page, site, variables={"userName": "Ann"})
+    run(page, 1)
+    prompt = page.get_by_label("User prompt", exact=True)
+    prompt.fill("你好 {userNmae}")
+    page.locator("#run").click()
+    expect(page.get_by_role("alert")).to_contain_text("Did you mean “userName”?")
+    page.get_by_text("Parameters").click()
+    page.get_by_label("JSON schema").fill('{"type": ')
+    page.reload()
+    page.get_by_role("button", name="Restore into the editor").click()
+    expect(prompt).to_have_value("Hi")
+    page.get_by_role("button", name="Bring back my unsent edits").click()
+    expect(prompt).to_have_value("你好 {userNmae}")
+    page.locator("#run").click()
+    expect(page.get_by_role("alert")).to_contain_text("json_schema is not valid JSON")
+    assert len(remote.received) == 1
+
+
+def test_the_button_counts_down_when_limited(tab, site, remote):
+    site.post("users/", {"username": "quick", "role": "operator", "password": PASSWORD})
+    token = site.post("tokens/", {"user": "quick"})["token"]
+    log_in(tab, site.url, "quick", PASSWORD)
+    path = open_lab(tab, site)
+    for _ in range(30):
+        site.request("POST", path + "runs/", {}, token)
+    tab.locator("#run").click()
+    expect(tab.locator("#run")).to_have_text(re.compile(r"Run again in \d+ s"))
+    expect(tab.locator("#run")).not_to_have_text(tab.locator("#run").text_content())
+    expect(tab.get_by_role("button", name="side by side")).to_have_count(0)
