@@ -6,6 +6,7 @@ from evalplatform.core.models import User
 from evalplatform.core.tokens import issue_token
 from evalplatform.gateway import calls
 from evalplatform.gateway.models import LanguageModel, Provider
+from evalplatform.usage.models import LedgerEntry
 from tests.support.mock_provider import MockProvider
 
 hypothesis_settings.register_profile(
@@ -74,3 +75,10 @@ def models(provider):
     for code in ("gpt-a", "claude-b", "qwen-c", "gemini-judge", "deepseek-judge"):
         LanguageModel.objects.create(code=code, model=code, provider=provider, input_price=2, output_price=10)
     return LanguageModel.objects.select_related("provider").in_bulk(field_name="code")
+
+
+@pytest.fixture
+def record(admin):
+    """Writes a ledger row."""
+    defaults = {"user": admin, "source": "session", "model": "a", "outcome": "ok"}
+    return lambda **fields: LedgerEntry.objects.create(**{**defaults, **fields})

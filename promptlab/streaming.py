@@ -10,7 +10,7 @@ from django.http import StreamingHttpResponse
 from promptlab.running import PlannedRun
 from promptlab.serializers import RunSerializer
 
-GATHER_SECONDS = 0.03
+GATHER_SECONDS = 0.05
 
 
 def event_stream(planned: Sequence[PlannedRun]) -> StreamingHttpResponse:

@@ -48,6 +48,8 @@ def pool_connections() -> None:
     if connection.vendor == "postgresql":
         connection.settings_dict["CONN_HEALTH_CHECKS"] = True
         connection.settings_dict["OPTIONS"]["pool"] = {"min_size": 2, "max_size": 20}
+    else:
+        connection.settings_dict["IDLE_CONNECTIONS"] = 20
 
 
 def release_connection() -> None:

@@ -12,7 +12,7 @@ from evalplatform.gateway.pricing import fee_for, has_price
 from evalplatform.usage import budgets
 from evalplatform.usage.counts import Tokens
 from evalplatform.usage.models import LedgerEntry, Outcome
-from evalplatform.usage.money import LARGEST, money_from_sums, money_sums
+from evalplatform.usage.money import LARGEST
 
 MOST_OUTPUT_TOKENS = 128_000
 # Providers wrap messages and tools in text of their own.
@@ -26,8 +26,8 @@ def reserve(slot: Slot, model: LanguageModel, request: dict[str, Any]) -> bool:
     if not covering or not has_price(model):
         return True
     for budget in covering:
-        held = money_from_sums(Slot.objects.filter(**budget.scope).aggregate(**money_sums("reserved")))
-        if budget.spent + (held or 0) >= budget.limit:
+        held = sum(Slot.objects.filter(**budget.scope).values_list("reserved", flat=True))
+        if budget.spent + held >= budget.limit:
             return False
     recent = list(
         LedgerEntry.objects.filter(model=slot.model, outcome=Outcome.OK).values_list(
