@@ -69,7 +69,7 @@ def report(
     stream.emit(event, **fields, items=changed)
     if has_just_ended:
         stream.emit("finished", **fields, items=[])
-    if session.batch_id and (session.status != before or session.status not in OPEN):
+    if session.batch_id:
         report_batch(session.batch_id)
 
 

@@ -34,7 +34,7 @@ def table(header: list[str], rows: list[list[Any]]) -> Table:
 
 def progress_line(state: State) -> str:
     line = _("%(done)d of %(total)d done") % state
-    return line + (_(", %(judging)d scores to come") % state if state.get("judging") else "")
+    return line + (_(", scores to come: %(judging)d") % state if state.get("judging") else "")
 
 
 def live_view(state: State) -> RenderableType:

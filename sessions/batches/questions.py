@@ -1,5 +1,6 @@
 """A file of questions: a table, JSON lines, or MT-Bench's question and reference-answer files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -83,15 +84,18 @@ def _text(row: Row, names: Sequence[str]) -> str:
     return "" if value is None else str(value).strip()
 
 
+def _label(row: Row) -> str:
+    # pandas writes the id 81 as 81.0 when its column has a gap.
+    return re.sub(r"^(\d+)\.0$", r"\1", storable(_text(row, LABEL))[:100])
+
+
 def _question(row: Row) -> Question:
     if not _column(row, QUESTION):
         raise Refusal(_("It has no “question”."))
     texts = validated(
         QuestionSerializer, {"question": _text(row, QUESTION), "reference": _text(row, REFERENCE)}
     )
-    return Question(
-        **texts, label=storable(_text(row, LABEL))[:100], category=storable(_text(row, CATEGORY))[:100]
-    )
+    return Question(**texts, label=_label(row), category=storable(_text(row, CATEGORY))[:100])
 
 
 def _reference_answers(file: File, encoding: str) -> dict[str, str]:
@@ -101,7 +105,7 @@ def _reference_answers(file: File, encoding: str) -> dict[str, str]:
             file, str(file.name), headings=LABEL, limit=10 * MAX_QUESTIONS, encoding=encoding
         ):
             try:
-                label = _text(row, LABEL)
+                label = _label(row)
                 if not label or label in answers or not _column(row, REFERENCE):
                     raise Refusal(_("It needs a “question_id” of its own and a “reference”."))
                 fields = validated(QuestionSerializer, {"reference": _text(row, REFERENCE)}, partial=True)

@@ -145,7 +145,7 @@ def test_a_batch_is_cancelled_retried_and_rescored_as_a_whole(api, start, mock):
 def test_mt_bench_files_are_read_as_they_are(api, start, upload):
     def answers():
         return lines(
-            "gpt-4.jsonl", {"question_id": 2, "choices": [{"index": 0, "turns": ["Long B.", "More."]}]}
+            "gpt-4.jsonl", {"question_id": 2.0, "choices": [{"index": 0, "turns": ["Long B.", "More."]}]}
         )
 
     questions = lines(

@@ -5,6 +5,7 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from evalplatform.core.admin.base import PageAdmin, RoleAdmin
@@ -40,11 +41,25 @@ def _tallied(column: str) -> Any:
     return lambda: Tally.objects.order_by(column).values_list(column, column).distinct()
 
 
+def _column(field: str, heading: Any) -> Any:
+    """Under a shorter heading than its field's, so that the list fits the page."""
+    return admin.display(lambda self, entry: getattr(entry, field), description=heading, ordering=field)
+
+
 @admin.register(LedgerEntry)
 class LedgerEntryAdmin(RoleAdmin):
+    # The usage page's links sort by the positions of these columns.
     list_display = [
-        *["at", "user", "source", "model", "outcome"],
-        *["input_tokens", "cache_read_tokens", "output_tokens", "cost", "latency_ms"],
+        "time",
+        "user",
+        "source",
+        "model",
+        "outcome",
+        "tokens_in",
+        "cached",
+        "tokens_out",
+        "cost",
+        "latency",
     ]
     list_filter = [
         _filter("outcome", _("outcome"), lambda: Outcome.choices),
@@ -60,6 +75,15 @@ class LedgerEntryAdmin(RoleAdmin):
     exclude = ["fee"]
     readonly_fields = ["cost"]
     empty_value_display = _("unknown")
+
+    tokens_in = _column("input_tokens", _("tokens in"))
+    cached = _column("cache_read_tokens", _("cached"))
+    tokens_out = _column("output_tokens", _("tokens out"))
+    latency = _column("latency_ms", _("ms"))
+
+    @admin.display(description=_("time"), ordering="at")
+    def time(self, entry: LedgerEntry) -> str:
+        return f"{timezone.localtime(entry.at):%Y-%m-%d %H:%M}"
 
     @admin.display(description=_("fee"), ordering="fee")
     def cost(self, entry: LedgerEntry) -> str:

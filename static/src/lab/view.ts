@@ -46,6 +46,7 @@ function sideBySide(bench: Bench, sending: Activity) {
     void sending.run(() => bench.sendToSideBySide(models));
   });
   return html`<form class="ep-card ep-stack ep-tight" @submit=${submit}>
+    <h2>${gettext("Try it on several models")}</h2>
     <div class="ep-choices" role="group" aria-label=${gettext("Models (2 to 8)")}>
       ${codes.map(
         (code) => html`<label>

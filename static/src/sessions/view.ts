@@ -54,8 +54,11 @@ export function showSession() {
           ${badge(session.status)} ${progress(session.done, session.total)}
           ${session.judging ? html`<span>${fill(judging, { count: session.judging })}</span>` : nothing}
           ${facts([
-            [gettext("Tokens"), tokens(session.usage)],
-            [gettext("Fee"), html`<a class="ep-link" href=${ledger}>${totalFee(session)}</a>`],
+            [isOpen(session.status) ? gettext("Tokens so far") : gettext("Tokens"), tokens(session.usage)],
+            [
+              isOpen(session.status) ? gettext("Fee so far") : gettext("Fee"),
+              html`<a class="ep-link" href=${ledger}>${totalFee(session)}</a>`,
+            ],
           ])}
         </div>
         <div class="ep-row">

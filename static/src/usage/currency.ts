@@ -22,6 +22,10 @@ export function showCurrency() {
 
   function typed(event: Event) {
     typedCode = (new FormData(event.currentTarget as HTMLFormElement).get("code") as string).toUpperCase();
+    const input = event.target as HTMLInputElement;
+    // The old currency's rate would be wrong for the new one.
+    if (input.name === "code")
+      input.form!.per_usd.value = { USD: "1", [saved!.code]: saved!.per_usd }[typedCode] ?? "";
     isSaved = false;
     redraw();
   }

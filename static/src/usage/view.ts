@@ -41,7 +41,7 @@ export function showUsage() {
   }
 
   function figure(row: Figures, metric: Metric, by?: Dimension) {
-    return html`<a class="ep-figure" href=${ledgerLink(metric, by)(row)}>${metric.text(metric.value(row))}</a>`;
+    return html`<a class="ep-figure" title=${(metric === METRICS.fee && row.usage.fee) || nothing} href=${ledgerLink(metric, by)(row)}>${metric.text(metric.value(row))}</a>`;
   }
 
   function filters() {
