@@ -54,9 +54,10 @@ class LabViewSet(Resource):
     def runs(self, request: Request, pk: str) -> Response:
         """Newest first."""
         runs = self.get_object().runs.select_related("user")
-        if validated(
-            serializers.RunsQuerySerializer, {"starred": request.query_params.get("starred", False)}
-        )["starred"]:
+        query = {
+            name: text for name, text in request.query_params.items() if name not in ("page", "page_size")
+        }
+        if validated(serializers.RunsQuerySerializer, query)["starred"]:
             runs = runs.filter(starred=True)
         return self.get_paginated_response(
             serializers.RunSerializer(self.paginate_queryset(runs), many=True).data
@@ -78,8 +79,8 @@ class LabViewSet(Resource):
         is_streamed = validated(serializers.StreamQuerySerializer, self.request.query_params)["stream"]
         changes = self.parse(serializers.LabChangeSerializer)
         planned = actions.plan_runs(actor=self.actor, lab=self.get_object(), paired=paired, **changes)
+        release_connection()
         if is_streamed:
-            release_connection()
             return event_stream(planned)
         async_to_sync(perform_all)(planned)
         runs = [serializers.RunSerializer(entry.run).data for entry in planned if not entry.refusal]

@@ -12,6 +12,7 @@ from evalplatform.core.errors import Refusal
 from evalplatform.gateway.calls import Call, Observer, Result, call_model
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.gateway.requests import chat_messages
+from evalplatform.jobs.processes import ENDS_CLEANLY
 from evalplatform.usage.models import Outcome
 from promptlab.models import Lab, Run
 
@@ -29,7 +30,10 @@ class PlannedRun(Observer):
         self.tell({"type": "text", "side": self.run.side, "output": answer, "reasoning": reasoning})
 
     async def retrying(self, notice: str) -> None:
-        self.tell({"type": "retry", "side": self.run.side, "notice": notice})
+        self.waiting(notice)
+
+    def waiting(self, notice: str) -> None:
+        self.tell({"type": "wait", "side": self.run.side, "notice": notice})
 
     def store(self, result: Result) -> None:
         run, was_stopped = self.run, result.outcome == Outcome.CANCELLED
@@ -78,4 +82,4 @@ def plan_run(run: Run, model: LanguageModel) -> PlannedRun:
 async def perform_all(planned: Sequence[PlannedRun]) -> None:
     async with asyncio.TaskGroup() as group:
         for entry in planned:
-            group.create_task(entry.perform())
+            group.create_task(entry.perform(), name=ENDS_CLEANLY)

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.http import StreamingHttpResponse
 
+from evalplatform.jobs.processes import ENDS_CLEANLY
 from promptlab.running import PlannedRun
 from promptlab.serializers import RunSerializer
 
@@ -29,7 +30,7 @@ async def _events(planned: Sequence[PlannedRun]) -> AsyncIterator[str]:
         else:
             waiting.append({"type": "run", "side": entry.run.side, "run": RunSerializer(entry.run).data})
 
-    running = {asyncio.create_task(perform(entry)) for entry in planned}
+    running = {asyncio.create_task(perform(entry), name=ENDS_CLEANLY) for entry in planned}
     try:
         while running or waiting:
             if running:

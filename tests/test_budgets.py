@@ -74,6 +74,7 @@ def test_a_budgeted_model_cannot_slip_away_under_another_code(api, models):
         ({"limit": "1e30"}, "limit"),
         ({"period": "week"}, "period"),
         ({"user": "nobody"}, "user"),
+        ({"user": "\x00"}, "Null characters"),
         ({"model": "gpt-b"}, "Did you mean “gpt-a”?"),
     ],
 )

@@ -64,3 +64,14 @@ def test_a_new_currency_needs_consent_and_restates_every_amount(api, run):
 )
 def test_a_bad_currency_is_refused(api, fields):
     assert api.put("/api/v1/currency/", fields).status_code == 400
+
+
+def test_a_currency_of_large_numbers_has_room_and_converts_back(api, run, record):
+    run()
+    api.put("/api/v1/currency/", {"code": "IDR", "per_usd": "16300", "convert": True})
+    record(fee=Decimal(8_150_000)), record(fee=Decimal(8_150_000))
+    budget = api.post("/api/v1/budgets/", {"limit": "163000000", "period": "month"}).json()["id"]
+    assert run() == "6.52"
+    assert api.get(f"/api/v1/budgets/{budget}/").json()["spent"] == "16300013.04"
+    api.put("/api/v1/currency/", {"code": "USD", "per_usd": "1", "convert": True})
+    assert (run(), fees(api)) == ("0.0004", ["0.0004", "500", "500", "0.0004", "0.0004"])

@@ -31,5 +31,8 @@ def excerpt(text: str, length: int = 80) -> str:
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing if no known name is close."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    # One wrong character is half of most Chinese names.
+    nearest = difflib.get_close_matches(
+        name.casefold(), by_folded, n=1, cutoff=0.5 if len(name) <= 2 else 0.6
+    )
     return " " + _("Did you mean “%(name)s”?") % {"name": by_folded[nearest[0]]} if nearest else ""

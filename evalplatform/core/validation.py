@@ -50,9 +50,8 @@ def refusal_from(error: ValidationError | exceptions.ValidationError) -> Refusal
 def _messages(found: Any) -> Iterator[str]:
     if isinstance(found, dict):
         for key, inner in found.items():
-            yield from (
-                message if isinstance(key, int) else f"{key}: {message}" for message in _messages(inner)
-            )
+            place = f"#{key + 1}" if isinstance(key, int) else key
+            yield from (f"{place}: {message}" for message in _messages(inner))
     elif isinstance(found, list):
         for inner in found:
             yield from _messages(inner)

@@ -73,6 +73,9 @@ class Result:
 class Observer:
     """A tool's view of a call in progress."""
 
+    def waiting(self, notice: str) -> None:
+        """The call cannot go out yet."""
+
     async def started(self) -> None:
         """The call has its slot, and is about to go out."""
 
@@ -129,10 +132,9 @@ async def call_model(call: Call, observer: Observer | None = None) -> Result:
         origin_id=call.origin_id,
     )
     attempts = Attempts(call, observer)
-    reserving = partial(
-        reserve, slot, call.model, {"messages": call.messages, **call.preferred, **call.parameters}
-    )
-    await slots.acquire(slot, interactive=call.interactive, reserve=reserving)
+    request = {"messages": call.messages, **call.preferred, **call.parameters}
+    reserving = partial(reserve, slot, call.model, request, interactive=call.interactive)
+    await slots.acquire(slot, interactive=call.interactive, reserve=reserving, on_wait=observer.waiting)
     heartbeat = asyncio.create_task(slots.keep_alive(slot))
     try:
         await observer.started()

@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,6 +18,7 @@ from evalplatform.usage.models import Attribution
 from evalplatform.usage.money import MoneyField
 
 MAX_CALL_SECONDS = 1800
+RIGHT_OF_WAY = timedelta(seconds=0.3)
 
 
 def _between(low: int, high: int) -> list[Any]:
@@ -174,7 +176,8 @@ class Slot(Attribution):
     started_at = models.DateTimeField(default=timezone.now)
     lease_end = models.DateTimeField()
     # The most that the call could cost, held against its budgets until its fee is known.
-    reserved = MoneyField(default=Decimal(0))
+    # Null if no budget covered it when it went out.
+    reserved = MoneyField(null=True)
 
     def __str__(self) -> str:
         return self.model

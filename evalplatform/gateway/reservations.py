@@ -7,11 +7,13 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from evalplatform.gateway.models import LanguageModel, Slot
+from django.utils import timezone
+
+from evalplatform.gateway.models import RIGHT_OF_WAY, LanguageModel, Slot
 from evalplatform.gateway.pricing import fee_for, has_price
 from evalplatform.usage import budgets
 from evalplatform.usage.counts import Tokens
-from evalplatform.usage.models import LedgerEntry, Outcome
+from evalplatform.usage.models import Budget, LedgerEntry, Outcome
 from evalplatform.usage.money import LARGEST
 
 MOST_OUTPUT_TOKENS = 128_000
@@ -20,15 +22,16 @@ HIDDEN_INPUT_TOKENS = 500
 RECENT_CALLS = 50
 
 
-def reserve(slot: Slot, model: LanguageModel, request: dict[str, Any]) -> bool:
+def reserve(slot: Slot, model: LanguageModel, request: dict[str, Any], *, interactive: bool) -> bool:
     """Set `slot.reserved`, in the transaction that saves it. False means: wait for a call to end."""
     covering = budgets.check_room(budgets.covering(slot.user_id, slot.model).select_for_update())
-    if not covering or not has_price(model):
+    if not covering:
         return True
-    for budget in covering:
-        held = sum(Slot.objects.filter(**budget.scope).values_list("reserved", flat=True))
-        if budget.spent + held >= budget.limit:
-            return False
+    if not has_price(model):
+        slot.reserved = Decimal(0)
+        return True
+    if not all(_admits(budget, interactive) for budget in covering):
+        return False
     recent = list(
         LedgerEntry.objects.filter(model=slot.model, outcome=Outcome.OK).values_list(
             "input_tokens", "output_tokens"
@@ -39,6 +42,19 @@ def reserve(slot: Slot, model: LanguageModel, request: dict[str, Any]) -> bool:
         return False
     slot.reserved = _most_fee(model, request, recent)
     return True
+
+
+def _admits(budget: Budget, interactive: bool) -> bool:
+    now, left = timezone.now(), budget.limit - budget.spent
+    held = list(Slot.objects.filter(**budget.scope).values_list("reserved", flat=True))
+    # A call that went out before there was a budget might cost all of it.
+    total = sum(left if amount is None else amount for amount in held)
+    if not interactive:
+        # Bulk work leaves half of the room, and the next turn, to someone who is waiting at a page.
+        return total < left / 2 and not (budget.wanted_until and budget.wanted_until > now)
+    if total >= left:
+        Budget.objects.filter(pk=budget.pk).update(wanted_until=now + RIGHT_OF_WAY)
+    return total < left
 
 
 def _most_fee(

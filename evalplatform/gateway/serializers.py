@@ -1,6 +1,7 @@
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
+from evalplatform.core.api.fields import ByName
 from evalplatform.gateway.actions import MODEL_FIELDS, PROVIDER_FIELDS
 from evalplatform.gateway.models import LanguageModel, Provider, validate_api_key
 
@@ -22,9 +23,7 @@ class ProviderSerializer(serializers.ModelSerializer):
 
 
 class LanguageModelSerializer(serializers.ModelSerializer):
-    provider: serializers.Field = serializers.SlugRelatedField(
-        slug_field="name", queryset=Provider.objects.all()
-    )
+    provider = ByName(slug_field="name", queryset=Provider.objects.all())
     family = serializers.CharField(
         max_length=50, required=False, allow_blank=True, help_text=_("As entered, or else as inferred.")
     )

@@ -1,10 +1,10 @@
 """The cap on a provider's calls in flight, which holds across processes because each call is a row."""
 
 import asyncio
+import functools
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from datetime import timedelta
-from enum import Enum, auto
+from enum import Enum
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -12,39 +12,46 @@ from channels.db import database_sync_to_async
 from django.db import Error as DatabaseError
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
-from evalplatform.gateway.models import Provider, Slot
+from evalplatform.gateway.models import RIGHT_OF_WAY, Provider, Slot
 from evalplatform.jobs.leases import RENEW_SECONDS, lease_end
 from evalplatform.usage import budgets, tallies
 from evalplatform.usage.models import LedgerEntry, Outcome
 from evalplatform.usage.periods import day_of
 
 POLL_SECONDS = 0.05
-RIGHT_OF_WAY = timedelta(seconds=0.3)
 
 _queues: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Hashable, asyncio.Lock]] = WeakKeyDictionary()
 
 
 class Wait(Enum):
-    FOR_PROVIDER = auto()
-    FOR_BUDGET = auto()
+    FOR_PROVIDER = _("Waiting: the provider has as many calls in flight as it may.")
+    FOR_BUDGET = _(
+        "Waiting: calls in flight could use up a budget. With a token limit, more can run at once."
+    )
 
 
 def capacity(provider_id: int) -> int:
     return Provider.objects.filter(pk=provider_id).values_list("max_concurrency", flat=True).first() or 1
 
 
-async def acquire(slot: Slot, *, interactive: bool, reserve: Callable[[], bool]) -> None:
+async def acquire(
+    slot: Slot, *, interactive: bool, reserve: Callable[[], bool], on_wait: Callable[[str], None]
+) -> None:
     """Wait until `slot` is saved. Of a process's calls that wait for one thing, only the first asks."""
     queues = _queues.setdefault(asyncio.get_running_loop(), {})
+    tell_once = functools.cache(lambda wait: on_wait(str(wait.value)))
     # Calls that share budgets queue apart, so that a tight budget holds up nobody else's calls.
     async with queues.setdefault((slot.user_id, slot.model, interactive), asyncio.Lock()):
         while True:
             async with queues.setdefault((slot.provider_id, interactive), asyncio.Lock()):
                 while (wait := await _ask(slot, interactive, reserve)) is Wait.FOR_PROVIDER:
+                    tell_once(wait)
                     await asyncio.sleep(POLL_SECONDS)
             if wait is None:
                 return
+            tell_once(wait)
             await asyncio.sleep(2 * POLL_SECONDS)
 
 
@@ -90,7 +97,7 @@ def settle(slot: Slot, **outcome: Any) -> None:
     """Free the slot and write its call's one ledger row, inside the caller's transaction."""
     row = {name: getattr(slot, name) for name in ("user_id", "source", "origin_kind", "origin_id", "model")}
     row["at"] = slot.started_at
-    was_in_flight, _ = Slot.objects.filter(pk=slot.pk).delete()
+    was_in_flight, _counts = Slot.objects.filter(pk=slot.pk).delete()
     if was_in_flight:
         LedgerEntry.objects.create(**row, **outcome)
     elif outcome["outcome"] != Outcome.LOST:

@@ -1,5 +1,6 @@
 """What runs inside each of the supervisor's children."""
 
+import asyncio
 import logging
 import multiprocessing
 import os
@@ -16,16 +17,30 @@ from evalplatform.jobs.tasks import claiming_lock
 
 logger = logging.getLogger(__name__)
 
+ENDS_CLEANLY = "ends cleanly"
+"""The name of a task that the web process cancels, and waits for, before it stops."""
+
 
 def run_web(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     # Importing daphne installs Twisted's reactor, which only this process should have.
     from daphne.server import Server, reactor
+    from twisted.internet.defer import Deferred
 
     def listen() -> None:
         listener.setblocking(False)
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
         on_ready()
 
+    async def end_calls() -> None:
+        """Daphne cancels only each request's outermost task, and a model call must store what it has."""
+        calls = {task for task in asyncio.all_tasks() if task.get_name() == ENDS_CLEANLY}
+        for task in calls:
+            task.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+
+    reactor.addSystemEventTrigger(
+        "before", "shutdown", lambda: Deferred.fromFuture(asyncio.ensure_future(end_calls()))
+    )
     pool_connections()
     server = Server(import_string(settings.ASGI_APPLICATION), endpoints=["adopted"], ready_callable=listen)
     # Daphne insists on an endpoint, but its own way to adopt a socket takes only IPv4.

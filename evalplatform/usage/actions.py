@@ -43,20 +43,17 @@ def set_currency(*, actor: User, code: str, per_usd: Decimal, convert: bool = Fa
             raise Conflict(
                 detail % {"old": before, "new": currency}, code="needs_conversion", field="convert"
             )
-        _convert_amounts((per_usd / before.per_usd).quantize(Decimal("0.000001")))
+        _convert_amounts(per_usd / before.per_usd)
     return currency
 
 
 def _convert_amounts(factor: Decimal) -> None:
-    amounts = [LedgerEntry.objects.aggregate(most=Max("fee")), Budget.objects.aggregate(most=Max("limit"))]
-    if not factor or any((amount["most"] or 0) * factor > LARGEST for amount in amounts):
-        raise Refusal(
-            _("At this rate some amounts would be too large or too small to store."), field="per_usd"
-        )
+    if (LedgerEntry.objects.aggregate(most=Max("fee"))["most"] or 0) * factor > LARGEST:
+        raise Refusal(_("At this rate a past fee would be too large to store."), field="per_usd")
     for convert in registry.conversions:
         convert(factor)
     for budget in Budget.objects.all():
-        budget.limit, budget.counted_from = round(budget.limit * factor, 8), None
+        budget.limit, budget.counted_from = round(budget.limit * factor, 12), None
         budget.save()
     tallies.forget()
     LedgerEntry.objects.filter(fee__gt=0).update(fee=converted("fee", factor))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet, Value
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -15,7 +15,7 @@ from evalplatform.core.models import User
 from evalplatform.core.roles import Ability, can
 from evalplatform.usage import registry
 from evalplatform.usage.models import Budget, Currency, LedgerEntry
-from evalplatform.usage.money import MoneyField, money_from_sums, money_sums, money_text
+from evalplatform.usage.money import money_from_sums, money_sums, money_text
 from evalplatform.usage.periods import bounds
 
 WARNING_SHARE = Decimal("0.8")
@@ -76,9 +76,11 @@ def has_room(user_id: int, model: str) -> bool:
 
 def charge(*, user_id: int, model: str, at: datetime, fee: Decimal | None) -> None:
     """Call in the transaction that writes the fee's ledger row."""
-    if fee and (locked := list(covering(user_id, model).select_for_update().values_list("pk", flat=True))):
-        counting = Budget.objects.filter(pk__in=locked, counted_from__lte=at)
-        counting.update(spent=F("spent") + Value(fee, output_field=MoneyField()))
+    if not fee:
+        return
+    for budget in covering(user_id, model).select_for_update():
+        if budget.counted_from and budget.counted_from <= at:
+            Budget.objects.filter(pk=budget.pk).update(spent=budget.spent + fee)
 
 
 def unpriced_models(budget: Budget) -> list[str]:

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from evalplatform.core.text import suggestion
 from evalplatform.usage import registry
 from evalplatform.usage.counts import TOKEN_FIELDS
-from evalplatform.usage.money import MoneyField, money_from_sums, money_sums
+from evalplatform.usage.money import LargeMoneyField, MoneyField, money_from_sums, money_sums
 from evalplatform.usage.totals import NOTHING_SPENT, Total, Usage
 
 
@@ -160,8 +160,8 @@ class Budget(models.Model):
         DAY = "day", _("Day")
         MONTH = "month", _("Month")
 
-    limit = models.DecimalField(
-        _("limit"), max_digits=15, decimal_places=8, validators=[MinValueValidator(Decimal(0))]
+    limit = LargeMoneyField(
+        _("limit"), max_digits=26, decimal_places=12, validators=[MinValueValidator(Decimal(0))]
     )
     period = models.CharField(_("period"), max_length=8, choices=Period)
     user = models.ForeignKey(
@@ -177,8 +177,10 @@ class Budget(models.Model):
         _("model"), max_length=100, blank=True, help_text=_("Empty means all models together.")
     )
     # A running sum of the ledger since `counted_from`, so that admitting a call need not add it up.
-    spent = MoneyField(default=Decimal(0), editable=False)
+    spent = LargeMoneyField(max_digits=26, decimal_places=12, default=Decimal(0), editable=False)
     counted_from = models.DateTimeField(null=True, editable=False)
+    # While interactive calls wait for room they keep this in the future, and bulk calls stand back.
+    wanted_until = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         verbose_name = _("budget")

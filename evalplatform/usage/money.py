@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from django.db import models
-from django.db.models.functions import Cast
+from django.db.models.functions import Cast, Round
 
 PLACES = 12
 SMALLEST = Decimal(1).scaleb(-PLACES)
@@ -35,6 +35,19 @@ class MoneyField(models.Field):
         return None if value is None else int(Decimal(value).scaleb(PLACES).to_integral_value())
 
 
+class LargeMoneyField(models.DecimalField):
+    """An amount that no query adds up or sorts. As text it is exact in a currency of any size."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def from_db_value(self, text: str | None, *args: Any) -> Decimal | None:
+        return None if text is None else Decimal(text)
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> str | None:
+        return None if value is None else money_text(Decimal(value))
+
+
 def money_sums(field: str) -> dict[str, models.Sum]:
     """Aggregates for `money_from_sums`: one plain sum would overflow SQLite's integers."""
     units = Cast(field, models.BigIntegerField())
@@ -48,6 +61,6 @@ def money_from_sums(sums: dict[str, Any]) -> Decimal | None:
 
 
 def converted(field: str, factor: Decimal) -> models.Expression:
-    """The column times a factor of up to six decimal places, in integers that do not overflow."""
-    units, millionths = Cast(field, models.BigIntegerField()), int(factor * SPLIT)
-    return units / SPLIT * millionths + units % SPLIT * millionths / SPLIT
+    """The column times a factor: exact on PostgreSQL, and to 15 digits on SQLite."""
+    product = models.ExpressionWrapper(models.F(field) * models.Value(factor), models.DecimalField())
+    return Cast(Round(product), models.BigIntegerField())

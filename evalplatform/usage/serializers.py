@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from evalplatform.core.api.exports import ExportSerializer
+from evalplatform.core.api.fields import ByName
 from evalplatform.core.models import User
 from evalplatform.usage import budgets
 from evalplatform.usage.actions import BUDGET_FIELDS
@@ -99,10 +100,8 @@ class ReportSerializer(serializers.Serializer):
 
 
 class BudgetSerializer(serializers.ModelSerializer):
-    limit = Money(15, 8, min_value=Decimal(0))
-    user: serializers.Field = serializers.SlugRelatedField(
-        slug_field="username", queryset=User.objects.all(), required=False, allow_null=True
-    )
+    limit = Money(26, 12, min_value=Decimal(0))
+    user = ByName(slug_field="username", queryset=User.objects.all(), required=False, allow_null=True)
     model = serializers.CharField(max_length=100, required=False, allow_blank=True, allow_null=True)
     spent = Money(read_only=True)
     resets_at = serializers.SerializerMethodField()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from decimal import ROUND_DOWN, Decimal
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 from evalplatform.usage.counts import TOKEN_FIELDS, Tokens
@@ -49,5 +49,5 @@ def add_up(usages: Iterable[Usage]) -> Total:
 
 def converted_json(stored: dict[str, Any], factor: Decimal) -> dict[str, Any]:
     """Anything with a `fee` as text, in another currency."""
-    fee = stored["fee"] and money_text((Decimal(stored["fee"]) * factor).quantize(SMALLEST, ROUND_DOWN))
+    fee = stored["fee"] and money_text((Decimal(stored["fee"]) * factor).quantize(SMALLEST, ROUND_HALF_UP))
     return {**stored, "fee": fee}

@@ -42,6 +42,12 @@ class TextOrNull(serializers.CharField):
         return value or None
 
 
+class ByName(serializers.SlugRelatedField):
+    def to_internal_value(self, data: Any) -> Any:
+        # Checked as text first, because a database refuses some characters with an error of its own.
+        return super().to_internal_value(serializers.CharField().run_validation(data))
+
+
 class Number(serializers.FloatField):
     """NaN passes every comparison with a bound, so it is refused first."""
 

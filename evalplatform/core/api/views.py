@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from evalplatform.core.api.base import Resource
+from evalplatform.core.api.fields import ByName
 from evalplatform.core.models import ApiToken, AuditEntry, User
 from evalplatform.core.roles import Ability
 from evalplatform.core.tokens import issue_token, revoke_token, visible_tokens
@@ -44,7 +45,7 @@ class UserViewSet(Resource):
 
 
 class TokenSerializer(serializers.ModelSerializer):
-    user: serializers.Field = serializers.SlugRelatedField(
+    user = ByName(
         slug_field="username", queryset=User.objects.all(), required=False, help_text=_("Default: yourself.")
     )
 

@@ -28,8 +28,8 @@ def test_rendering(template, text):
 
 def test_every_missing_name_is_reported_with_the_nearest_known_one():
     with pytest.raises(Refusal) as caught:
-        render_all(["{nmae} {nmae}", "{城市名} {zzz}"], VALUES)
-    assert caught.value.extra["missing"] == ["nmae", "城市名", "zzz"]
+        render_all(["{nmae} {nmae}", "{城是} {zzz}"], VALUES)
+    assert caught.value.extra["missing"] == ["nmae", "城是", "zzz"]
     assert all(f"Did you mean “{name}”?" in caught.value.detail for name in ("name", "城市"))
 
 

@@ -1,9 +1,10 @@
 import type { Answer } from "../shared/answer";
 import { ApiError, get, patch, post, postForEvents } from "../shared/api";
-import { Activity, pageData, recall, remember } from "../shared/page";
+import { Activity, pageData } from "../shared/page";
 import type { Comparison, Lab, PaginatedRunList, Run } from "../shared/schema";
 import { refreshBudgetWarnings } from "../usage/banner";
-import { type Draft, draftOf, isSame, requestOf } from "./draft";
+import { requestOf } from "./draft";
+import { Drafts } from "./keeping";
 
 export const page = pageData<{
   id: number;
@@ -14,7 +15,6 @@ export const page = pageData<{
 }>();
 
 const PATH = `labs/${page.id}/`;
-const STORE = `${page.user}.lab.${page.id}`;
 const PAGE_SIZE = 15;
 // A stopped run is stored only once the server has noticed the closed connection.
 const STOPPED_RUN_MS = 400;
@@ -24,80 +24,36 @@ export type Shown = Answer & { side: string; run?: Run };
 
 type RunEvent = { side: string } & (
   | { type: "text"; output: string; reasoning: string }
-  | { type: "retry"; notice: string }
+  | { type: "wait"; notice: string }
   | { type: "run"; run: Run }
   | { type: "refused"; detail: string }
 );
 
-interface Kept {
-  unsent: Draft;
-  setAside: Draft[];
-  isPaired: boolean;
-}
-
 /** The state of a lab's page, and everything that changes it. */
-export class Bench {
-  draft: Draft;
-  /** Unsent edits that a restored run took the place of, oldest first. */
-  setAside: Draft[];
-  isPaired: boolean;
+export class Bench extends Drafts {
   shown: Shown[] = [];
-  runs: Run[] = [];
   onlyStarred = false;
   hasEarlierRuns = false;
   comparison: Comparison | null = null;
   secondsToWait = 0;
-  readonly running: Activity;
-  readonly browsing: Activity;
-  /** What the editor held when it last matched something that the server keeps. */
-  private sent: Draft;
-  private restored: Draft | null = null;
+  readonly running = new Activity(this.redraw);
+  readonly browsing = new Activity(this.redraw);
   private pages = 1;
   private queue: Promise<unknown> = Promise.resolve();
   private stopper = new AbortController();
 
   constructor(
     public lab: Lab,
-    readonly redraw: () => void,
+    redraw: () => void,
   ) {
-    const kept = recall<Kept>(localStorage, STORE);
-    this.sent = draftOf(lab, lab.second_user_prompt);
-    this.draft = kept.unsent ?? structuredClone(this.sent);
-    [this.setAside, this.isPaired] = [kept.setAside ?? [], kept.isPaired ?? false];
-    [this.running, this.browsing] = [new Activity(redraw), new Activity(redraw)];
-  }
-
-  get hasUnsentEdits(): boolean {
-    return !isSame(this.draft, this.sent);
-  }
-
-  edit(change: (draft: Draft) => unknown): void {
-    change(this.draft);
-    const { draft, setAside, isPaired } = this;
-    remember(localStorage, STORE, { unsent: this.hasUnsentEdits ? draft : undefined, setAside, isPaired });
-    this.redraw();
-  }
-
-  restore(run: Run): void {
-    const restored = draftOf(run, this.draft.second_user_prompt);
-    this.replaceDraft(structuredClone(restored));
-    this.restored = restored;
-  }
-
-  bringBack(): void {
-    this.replaceDraft(this.setAside.pop()!);
-  }
-
-  private replaceDraft(draft: Draft): void {
-    const isInHistory = !this.hasUnsentEdits || (this.restored && isSame(this.draft, this.restored));
-    if (!isInHistory) this.setAside.push(this.draft);
-    this.edit(() => (this.draft = draft));
+    super(lab, `${page.user}.lab.${page.id}`, redraw);
   }
 
   async run(): Promise<void> {
     if (this.secondsToWait || this.running.busy) return;
     this.stopper = new AbortController();
     const [draft, before] = [structuredClone(this.draft), this.shown];
+    const runsBefore = this.lab.run_count;
     let hasBegun = false;
     await this.running.run(async () => {
       const body = requestOf(draft);
@@ -106,7 +62,7 @@ export class Bench {
       const path = `${PATH}${this.isPaired ? "pairs" : "runs"}/?stream=true`;
       try {
         for await (const events of postForEvents<RunEvent>(path, body, this.stopper.signal)) {
-          if (!hasBegun) this.edit(() => (this.sent = draft));
+          if (events.some(({ type }) => type === "run")) this.edit(() => (this.sent = draft));
           hasBegun = true;
           events.forEach((event) => this.take(event));
           this.redraw();
@@ -119,7 +75,11 @@ export class Bench {
       }
     });
     void refreshBudgetWarnings();
-    if (hasBegun || this.stopper.signal.aborted) await this.load({ showLatest: this.stopper.signal.aborted });
+    const wasStopped = this.stopper.signal.aborted;
+    if (wasStopped) {
+      for (const shown of this.shown) if (!shown.run) shown.notice = gettext("Stopped.");
+    }
+    if (hasBegun || wasStopped) await this.load(wasStopped ? runsBefore : Infinity);
   }
 
   stop(): void {
@@ -132,12 +92,13 @@ export class Bench {
       Object.assign(shown, {
         output: shown.output + event.output,
         reasoning: shown.reasoning + event.reasoning,
+        notice: null,
       });
     }
-    if (event.type === "retry") Object.assign(shown, { output: "", reasoning: "", notice: event.notice });
+    if (event.type === "wait") Object.assign(shown, { output: "", reasoning: "", notice: event.notice });
     if (event.type === "run")
       Object.assign(shown, event.run, { run: event.run, side: event.side, notice: null });
-    if (event.type === "refused") shown.error = event.detail;
+    if (event.type === "refused") Object.assign(shown, { error: event.detail, notice: null });
   }
 
   private countDown(seconds: number): void {
@@ -151,15 +112,18 @@ export class Bench {
     if (seconds) tick();
   }
 
-  /** Fetches the total and the history, and compares the last two runs. */
-  async load({ showLatest = false } = {}): Promise<void> {
+  /** Fetches the total and the history, compares the last two runs, and shows the latest if it is past `seen`. */
+  async load(seen = 0): Promise<void> {
     this.pages = 1;
     await this.browse(async () => {
       [this.lab] = await Promise.all([get<Lab>(PATH), this.fetchRuns()]);
-      if (showLatest && this.runs[0]) this.show(this.runs[0]);
-      if (this.lab.run_count < 2) return;
-      const [latest] = this.runs;
-      const [a, b] = latest?.pair ? this.withPartner(latest) : [];
+      const count = this.lab.run_count;
+      if (!count) return;
+      const latest =
+        this.runs.find(({ version }) => version === count) ?? (await get<Run>(`${PATH}runs/${count}/`));
+      if (count > seen) this.show(latest);
+      if (count < 2) return;
+      const [a, b] = this.withPartner(latest);
       this.comparison = await get(`${PATH}compare/${a && b ? `?left=${a.version}&right=${b.version}` : ""}`);
     });
   }
@@ -186,11 +150,6 @@ export class Bench {
       this.onlyStarred = change.onlyStarred ?? this.onlyStarred;
       return this.fetchRuns();
     });
-  }
-
-  private withPartner(run: Run): Run[] {
-    const pair = run.pair ? this.runs.filter((other) => other.pair === run.pair) : [];
-    return pair.length ? pair.sort((a, b) => a.side!.localeCompare(b.side!)) : [run];
   }
 
   show(chosen: Run): void {

@@ -63,7 +63,11 @@ export function draftOf(stored: Stored, secondUserPrompt: string): Draft {
 
 export function requestOf(draft: Draft): Stored & { second_user_prompt: string } {
   const parameters: Record<string, unknown> = {};
-  for (const name of NUMBERS) if (draft.parameters[name]) parameters[name] = Number(draft.parameters[name]);
+  for (const name of NUMBERS) {
+    const typed = draft.parameters[name].trim();
+    // What is no number goes as typed, for the server to refuse by name.
+    if (typed) parameters[name] = Number.isFinite(Number(typed)) ? Number(typed) : typed;
+  }
   const stops = draft.parameters.stop.split("\n").filter(Boolean);
   if (stops.length)
     parameters.stop = stops.map((stop) => stop.replace(/\\([\\n])/g, (_, c) => (c === "n" ? "\n" : c)));

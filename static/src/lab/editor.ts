@@ -122,7 +122,7 @@ function parameters(bench: Bench) {
   const number = (label: string, name: Parameter) =>
     field(
       label,
-      html`<input type="number" min="0" step="any" placeholder=${gettext("default")} .value=${typed[name]} @input=${onInput(bench, write(name))} />`,
+      html`<input inputmode="decimal" placeholder=${gettext("default")} .value=${typed[name]} @input=${onInput(bench, write(name))} />`,
     );
   const text = (label: string, name: Parameter, hint: string) =>
     field(label, textarea(bench, typed[name], write(name), { hint, style: "ep-mono" }));

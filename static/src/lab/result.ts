@@ -10,6 +10,8 @@ import type { Code, Run } from "../shared/schema";
 import { facts, field } from "../shared/widgets";
 import { type Bench, type Shown, page } from "./bench";
 
+const NOTE_PAUSE_MS = 600;
+
 export function runName(run: Run): string {
   const name = fill(gettext("Run %(number)s"), { number: run.version });
   return run.side ? `${name} (${run.side.toUpperCase()})` : name;
@@ -19,6 +21,7 @@ export class Results {
   private code = new Map<number, Code>();
   private fetching: Activity;
   private copied = "";
+  private noteTimer = 0;
 
   constructor(private bench: Bench) {
     this.fetching = new Activity(bench.redraw);
@@ -52,13 +55,20 @@ export class Results {
 
   private tools(run: Run) {
     const { bench } = this;
-    const saveNote = (event: Event) => bench.mark(run, { note: (event.target as HTMLInputElement).value });
+    const saveNote = (event: Event) => {
+      const { value } = event.target as HTMLInputElement;
+      clearTimeout(this.noteTimer);
+      this.noteTimer = window.setTimeout(
+        () => bench.mark(run, { note: value }),
+        event.type === "input" ? NOTE_PAUSE_MS : 0,
+      );
+    };
     return html`<div class="ep-row ep-run-tools">
         <button class="ep-button" @click=${() => bench.restore(run)}>${gettext("Restore into the editor")}</button>
         <button class="ep-button" @click=${() => bench.mark(run, { starred: !run.starred })}>
           ${run.starred ? gettext("Remove star") : gettext("Star")}
         </button>
-        ${field(gettext("Note"), html`<input maxlength="5000" placeholder=${gettext("Add a note")} .value=${run.note} @change=${saveNote} />`)}
+        ${field(gettext("Note"), html`<input maxlength="5000" placeholder=${gettext("Add a note")} value=${run.note} @input=${saveNote} @change=${saveNote} />`)}
       </div>
       <details>
         <summary>${gettext("Exact request and raw output")}</summary>

@@ -83,5 +83,5 @@ export async function showLab() {
     event.preventDefault();
     void bench.run();
   });
-  await bench.load({ showLatest: true });
+  await bench.load();
 }

@@ -9,14 +9,14 @@ export interface Metric {
   query?: Record<string, string>;
 }
 
-const latency = { text: duration, query: { outcome: "ok", o: "-10" } };
+const latency = { text: duration, query: { outcome: "ok", o: "-9" } };
 
 export const METRICS = {
   fee: {
     label: gettext("Fee"),
     value: ({ usage }) => (usage.fee === null ? null : Number(usage.fee)),
     text: (value) => money(value === null ? null : String(value)),
-    query: { o: "-9" },
+    query: { o: "-8" },
   },
   unknown: {
     label: gettext("Calls of unknown cost"),
@@ -29,19 +29,19 @@ export const METRICS = {
     label: gettext("Tokens in"),
     value: (row) => row.usage.input_tokens,
     text: count,
-    query: { o: "-6" },
+    query: { o: "-5" },
   },
   output: {
     label: gettext("Tokens out"),
     value: (row) => row.usage.output_tokens,
     text: count,
-    query: { o: "-8" },
+    query: { o: "-7" },
   },
   cache: {
     label: gettext("Cache share"),
     value: (row) => row.cache_share,
     text: (value) => (value === null ? gettext("unknown") : `${(value * 100).toFixed(1)}%`),
-    query: { o: "-7" },
+    query: { o: "-6" },
   },
   errors: { label: gettext("Errors"), value: (row) => row.errors, text: count, query: { outcome: "error" } },
   median: { label: gettext("Median latency"), value: (row) => row.median_latency_ms, ...latency },
