@@ -161,3 +161,50 @@ def test_the_button_counts_down_when_limited(tab, site, remote):
     expect(tab.locator("#run")).to_have_text(re.compile(r"Run again in \d+ s"))
     expect(tab.locator("#run")).not_to_have_text(tab.locator("#run").text_content())
     expect(tab.get_by_role("button", name="side by side")).to_have_count(0)
+
+
+def test_typed_text_outlives_another_tab_and_a_refused_comparison(page, site, remote):
+    open_lab(page, site)
+    run(page, 1)
+    other = page.context.new_page()
+    other.goto(page.url)
+    expect(other.locator("#run")).to_be_visible()
+    prompt = page.get_by_label("User prompt", exact=True)
+    prompt.fill("只在这里")
+    run(other, 2)
+    page.reload()
+    expect(prompt).to_have_value("只在这里")
+    page.get_by_role("button", name="side by side").click()
+    expect(page.get_by_role("alert")).to_contain_text("Choose at least 2")
+    page.get_by_role("button", name="Restore into the editor").click()
+    page.get_by_role("button", name="Bring back my unsent edits").click()
+    expect(prompt).to_have_value("只在这里")
+    page.locator("#editor").get_by_text("Parameters").click()
+    page.get_by_label("Temperature").fill("0.7-")
+    page.locator("#run").click()
+    expect(page.locator("#editor").get_by_role("alert")).to_contain_text("temperature")
+
+
+def test_a_pair_is_restored_as_a_pair(page, site, remote):
+    path = open_lab(page, site, user_prompt="A1", second_user_prompt="B1")
+    site.post(path + "pairs/", {})
+    site.post(path + "runs/", {"user_prompt": "A2", "second_user_prompt": "B2"})
+    page.reload()
+    page.locator("#history").get_by_role("button", name="(B)").click()
+    page.get_by_role("button", name="Restore into the editor").last.click()
+    expect(page.get_by_label("User prompt A")).to_have_value("A1")
+    expect(page.get_by_label("User prompt B")).to_have_value("B1")
+
+
+def test_each_usage_figure_sorts_the_ledger_by_its_own_column(page, site, remote):
+    site.post(open_lab(page, site) + "runs/", {})
+    for figure, column in [
+        ("Fee", "cost"),
+        ("Tokens in", "tokens_in"),
+        ("Tokens out", "tokens_out"),
+        ("Cache share", "cached"),
+        ("Median latency", "latency"),
+    ]:
+        page.goto(f"{site.url}/admin/usage/tally/")
+        page.locator(f"#totals dt:text-is('{figure}') + dd a").click()
+        expect(page.locator("#result_list th.sorted")).to_have_class(re.compile(f"column-{column}"))

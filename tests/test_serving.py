@@ -4,6 +4,7 @@ import signal
 import socket
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -92,3 +93,34 @@ def test_a_providers_cap_holds_across_the_server_and_a_command(site, remote):
     gate.set()
     assert [site.ended(path)["status"] for path in [*paths, f"sessions/{other}/"]] == ["done"] * 4
     assert command.popen.wait(60) == 0
+
+
+def test_more_lab_runs_at_once_than_the_web_process_has_connections(site, remote):
+    remote.default = Says(gate=(gate := threading.Event()))
+    path = f"labs/{site.post('labs/', {'name': 'L', 'model': 'gpt-a', 'user_prompt': 'Hi'})['id']}/runs/"
+    with ThreadPoolExecutor(28) as pool:
+        runs = [pool.submit(site.post, path, {}) for _ in range(28)]
+        try:
+            eventually(lambda: remote.in_flight == 28)
+        finally:
+            gate.set()
+    assert sorted(run.result()["version"] for run in runs) == list(range(1, 29))
+
+
+def test_ctrl_c_keeps_lab_runs_that_were_in_progress(fresh, mock):
+    fresh.token = fresh.new_token("admin", "admin")
+    server = fresh.serve("web")
+    fresh.add_models(mock.url, "gpt-a")
+    mock.default = Says(gate=threading.Event())
+    path = f"labs/{fresh.post('labs/', {'name': 'L', 'model': 'gpt-a', 'user_prompt': 'Hi'})['id']}/runs/"
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(fresh.post, path, {})
+        eventually(lambda: mock.in_flight)
+        with fresh.open("POST", path + "?stream=true", {}) as stream:
+            assert b"Hello" in stream.readline()
+            server.stop()
+    fresh.serve("web")
+    assert [(run["error_code"], run["output"]) for run in fresh.get(path)["results"]] == [
+        ("stopped", "Hello")
+    ] * 2
+    assert "Traceback" not in server.output

@@ -3,6 +3,7 @@ import threading
 from decimal import Decimal
 
 import pytest
+from channels.db import database_sync_to_async
 
 from evalplatform.gateway.calls import Call, call_model
 from evalplatform.gateway.models import Slot
@@ -15,9 +16,14 @@ from tests.support.waiting import eventually
 
 @pytest.fixture
 def ask(models, admin):
-    async def ask(user=admin, model="gpt-a", **parameters):
+    async def ask(user=admin, model="gpt-a", interactive=True, **parameters):
         call = Call(
-            models[model], [{"role": "user", "content": "Hi"}], user.pk, "test", parameters=parameters
+            models[model],
+            [{"role": "user", "content": "Hi"}],
+            user.pk,
+            "test",
+            parameters=parameters,
+            interactive=interactive,
         )
         try:
             return (await call_model(call)).outcome
@@ -72,3 +78,36 @@ def test_one_users_tight_budget_holds_up_nobody_else(ask, mock, admin, user_with
 def test_a_models_budget_stops_only_that_model(ask):
     Budget.objects.create(limit=0, period="month", model="gpt-a")
     assert [asyncio.run(ask(model=code)) for code in ("gpt-a", "claude-b")] == ["refused", "ok"]
+
+
+def test_bulk_work_leaves_room_for_an_interactive_call(ask, mock):
+    Budget.objects.create(limit=5, period="day")
+    asyncio.run(ask())
+    mock.script("gpt-a", Says(gate=(gate := threading.Event())))
+
+    async def crowd():
+        bulk = asyncio.gather(*(ask(interactive=False) for _ in range(6)))
+        await asyncio.to_thread(eventually, lambda: mock.in_flight == 2)
+        urgent = await ask(model="claude-b")
+        in_flight = len(mock.calls_to("gpt-a")) - 1
+        gate.set()
+        return urgent, in_flight, await bulk
+
+    assert asyncio.run(crowd()) == ("ok", 2, ["ok"] * 6)
+
+
+def test_a_call_that_was_out_before_the_budget_still_counts(ask, mock):
+    mock.script("gpt-a", Says(gate=(gate := threading.Event())))
+    asked_for_room = database_sync_to_async(Budget.objects.filter(wanted_until__isnull=False).exists)
+
+    async def crowd():
+        first = asyncio.create_task(ask())
+        await asyncio.to_thread(eventually, lambda: mock.in_flight)
+        await database_sync_to_async(Budget.objects.create)(limit=Decimal("0.0001"), period="day")
+        second = asyncio.create_task(ask(model="claude-b"))
+        while not (second.done() or await asked_for_room()):
+            await asyncio.sleep(0.01)
+        gate.set()
+        return await asyncio.gather(first, second)
+
+    assert asyncio.run(crowd()) == ["ok", "refused"]
