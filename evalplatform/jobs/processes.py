@@ -1,6 +1,7 @@
 """What runs inside each of the supervisor's children."""
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import os
@@ -29,6 +30,9 @@ def run_web(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     def listen() -> None:
         listener.setblocking(False)
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+        # Requests make many short-lived objects, and each collection would walk all of start-up's again.
+        gc.freeze()
+        gc.set_threshold(10_000)
         on_ready()
 
     async def end_calls() -> None:
