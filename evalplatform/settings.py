@@ -57,13 +57,14 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
-    "evalplatform.core.middleware.RefusalMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
+    # Being synchronous and last, it keeps all the others on one thread, which saves a dozen hand-overs.
+    "evalplatform.core.middleware.RefusalMiddleware",
 ]
 ROOT_URLCONF = "evalplatform.urls"
 ASGI_APPLICATION = "evalplatform.asgi.application"
