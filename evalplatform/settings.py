@@ -29,7 +29,7 @@ if SESSION_COOKIE_SECURE:
 SESSION_COOKIE_NAME = "evalplatform_session"
 CSRF_COOKIE_NAME = "evalplatform_csrf"
 
-TOOLS = ["sessions", "promptlab"]
+TOOLS = ["sessions", "promptlab", "trajectories"]
 PRODUCT_APPS = [
     "evalplatform.core",
     "evalplatform.jobs",
@@ -139,7 +139,7 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["evalplatform.core.api.permissions.HasAbility"],
-    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_RENDERER_CLASSES": ["evalplatform.core.api.renderers.AnyTextRenderer"],
     "DEFAULT_PARSER_CLASSES": ["evalplatform.core.api.parsers.ObjectParser"],
     "DEFAULT_PAGINATION_CLASS": "evalplatform.core.api.pagination.Pages",
     "DEFAULT_FILTER_BACKENDS": ["evalplatform.core.api.filters.StrictFilters"],

@@ -3,7 +3,7 @@ from importlib.util import find_spec
 from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
-from django.urls import include, path, re_path
+from django.urls import URLResolver, include, path, re_path
 from django.views.i18n import JavaScriptCatalog
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
@@ -11,7 +11,11 @@ from evalplatform.core import views
 from evalplatform.core.api.errors import unknown_route
 from evalplatform.jobs.views import healthz
 
-api = [path("", include(f"{app}.urls")) for app in settings.PRODUCT_APPS if find_spec(f"{app}.urls")]
+
+def routes_in(module: str) -> list[URLResolver]:
+    names = [f"{app}.{module}" for app in settings.PRODUCT_APPS]
+    return [path("", include(name)) for name in names if find_spec(name)]
+
 
 urlpatterns = [
     path("", views.landing, name="landing"),
@@ -20,8 +24,9 @@ urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("jsi18n/", JavaScriptCatalog.as_view(packages=["evalplatform.core"]), name="catalog"),
     path("admin/", admin.site.urls),
-    path("api/v1/", include((api, "api"))),
+    path("api/v1/", include((routes_in("urls"), "api"))),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
     path("api/v1/docs/", SpectacularSwaggerView.as_view(), name="api_docs"),
+    *routes_in("root_urls"),
     re_path(r"^api/", unknown_route),
 ]

@@ -9,6 +9,8 @@ from evalplatform.core.errors import Refusal, TooLarge
 from evalplatform.core.pages import render_notice
 
 MAX_UPLOAD_BYTES = 25 * 2**20
+self_limiting_prefixes: list[str] = []
+"""Paths whose views hold a body to a limit of their own."""
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -36,6 +38,8 @@ def _report(request: HttpRequest, refusal: Refusal) -> HttpResponse:
 def _refusal(request: HttpRequest) -> Refusal | None:
     if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
         return Refusal(_("The address holds a NUL character."))
+    if request.path.startswith(tuple(self_limiting_prefixes)):
+        return None
     is_upload = request.content_type == "multipart/form-data"
     limit = MAX_UPLOAD_BYTES if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     length = str(request.META.get("CONTENT_LENGTH", ""))

@@ -17,17 +17,19 @@ class Role(models.TextChoices):
 
 
 class Ability(StrEnum):
-    """What an action asks of its actor. Each is named for the least role that has it."""
+    """What an action asks of its actor."""
 
     STAFF = auto()
     ENGINEER = auto()
     ADMINISTER = auto()
+    SEND_TRACES = auto()
 
 
 ROLES_WITH = {
     Ability.STAFF: {Role.ADMIN, Role.ENGINEER, Role.OPERATOR},
     Ability.ENGINEER: {Role.ADMIN, Role.ENGINEER},
     Ability.ADMINISTER: {Role.ADMIN},
+    Ability.SEND_TRACES: {Role.ADMIN, Role.ENGINEER, Role.SERVICE},
 }
 
 

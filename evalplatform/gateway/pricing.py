@@ -20,7 +20,10 @@ MILLION = 10**6
 OPEN_WEIGHTS = re.compile(r":|\d[bm](?![a-z])|gemma|llama|distill|gguf", re.I)
 
 
-def fee_for(model: LanguageModel, tokens: Tokens, at: datetime | None = None) -> Decimal | None:
+def fee_for(
+    model: LanguageModel, tokens: Tokens, at: datetime | None = None, *, rate: Decimal | None = None
+) -> Decimal | None:
+    """`rate` is the currency's, for a caller that has many calls to price."""
     if tokens.input_tokens is None or tokens.output_tokens is None:
         return None
     input_fee = _input_fee(model, tokens)
@@ -30,7 +33,7 @@ def fee_for(model: LanguageModel, tokens: Tokens, at: datetime | None = None) ->
     listed = _listed_fee(model, tokens, at or timezone.now())
     if listed is None:
         return None
-    rate = Currency.current().per_usd
+    rate = rate or Currency.current().per_usd
     fee = listed.total_price * rate
     if input_fee is not None:
         fee += input_fee - listed.input_price * rate

@@ -1,0 +1,112 @@
+"""Which messages of one history are which in the next."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from trajectories.storage.facts import StoredMessage
+
+
+@dataclass
+class Alignment:
+    """By position in the old history and in the new."""
+
+    kept: list[tuple[int, int]] = field(default_factory=list)
+    moved: list[tuple[int, int]] = field(default_factory=list)
+    changed: list[tuple[int, int]] = field(default_factory=list)
+    removed: list[int] = field(default_factory=list)
+    added: list[int] = field(default_factory=list)
+
+
+def align_keys(old: Sequence[object], new: Sequence[object]) -> Alignment:
+    """The fewest moves that explain a new order. Nothing is `changed` yet."""
+    from rapidfuzz.distance import Indel
+
+    numbers: dict[object, int] = {}
+    ours, theirs = ([numbers.setdefault(key, len(numbers)) for key in keys] for keys in (old, new))
+    found = Alignment()
+    for block in Indel.opcodes(ours, theirs).as_matching_blocks():
+        found.kept += zip(
+            range(block.a, block.a + block.size), range(block.b, block.b + block.size), strict=True
+        )
+    stayed, arrived = {place for place, _ in found.kept}, {place for _, place in found.kept}
+    unmatched: dict[int, deque[int]] = defaultdict(deque)
+    for place, key in enumerate(ours):
+        if place not in stayed:
+            unmatched[key].append(place)
+    for place, key in enumerate(theirs):
+        if place not in arrived:
+            if unmatched.get(key):
+                found.moved.append((unmatched[key].popleft(), place))
+            else:
+                found.added.append(place)
+    found.removed = sorted(place for places in unmatched.values() for place in places)
+    return found
+
+
+def align_history(old: Sequence[StoredMessage], new: Sequence[StoredMessage]) -> Alignment:
+    found = _as_window(old, new) or align_keys([one.key for one in old], [one.key for one in new])
+    # A user who says "yes" again has not moved the first "yes", which was trimmed.
+    last_kept = found.kept[-1][1] if found.kept else -1
+    first_kept = found.kept[0][0] if found.kept else len(old)
+    for before, after in [
+        (before, after) for before, after in found.moved if before < first_kept and after > last_kept
+    ]:
+        if len(new) - 1 - last_kept > 1:
+            found.moved.remove((before, after))
+            found.removed.append(before)
+            found.added.append(after)
+    removed, added = set(found.removed), set(found.added)
+    edges = [(-1, -1), *found.kept, (len(old), len(new))]
+    for (old_from, new_from), (old_to, new_to) in zip(edges, edges[1:], strict=False):
+        if old_to - old_from > 1 and new_to - new_from > 1:
+            gone = [place for place in range(old_from + 1, old_to) if place in removed]
+            come = [place for place in range(new_from + 1, new_to) if place in added]
+            found.changed += _rewritten(old, new, gone, come, is_anchored=bool(found.kept) or len(old) == 1)
+    found.removed = sorted(removed - {place for place, _ in found.changed})
+    found.added = sorted(added - {place for _, place in found.changed})
+    return found
+
+
+def _as_window(old: Sequence[StoredMessage], new: Sequence[StoredMessage]) -> Alignment | None:
+    """The usual case: the new history goes on from the old, or from its later part."""
+    ours, theirs = [one.key for one in old], [one.key for one in new]
+    starts = [place for place, key in enumerate(ours) if theirs and key == theirs[0]]
+    start = next((place for place in starts if ours[place:] == theirs[: len(ours) - place]), None)
+    if start is None or (start and set(ours[:start]) <= set(theirs)):
+        return None
+    count = len(ours) - start
+    kept = [(start + place, place) for place in range(count)]
+    return Alignment(kept, removed=list(range(start)), added=list(range(count, len(theirs))))
+
+
+def _rewritten(
+    old: Sequence[StoredMessage],
+    new: Sequence[StoredMessage],
+    gone: list[int],
+    come: list[int],
+    *,
+    is_anchored: bool,
+) -> list[tuple[int, int]]:
+    """Between two kept messages, those that stand where others of their roles stood are edits of them."""
+    pairs = list(zip(gone, come, strict=False))
+    if is_anchored and len(pairs) == len(gone) and all(_same_slot(old[a], new[b]) for a, b in pairs):
+        return pairs
+    results = {old[place].call_id: place for place in gone if old[place].call_id}
+    return [(results.pop(new[place].call_id), place) for place in come if new[place].call_id in results]
+
+
+def _same_slot(old: StoredMessage, new: StoredMessage) -> bool:
+    ids = [[message.call_id, *(call.id for call in message.calls)] for message in (old, new)]
+    return old.role == new.role and ids[0] == ids[1]
+
+
+def has_lost_history(old: Sequence[StoredMessage], found: Alignment) -> bool:
+    """Context that an app adds for one call only, after the last reply, is not history."""
+    last_reply = max(
+        (place for place, one in enumerate(old) if one.role in ("assistant", "tool")), default=-1
+    )
+    is_all_gone = len(found.removed) == len(old)
+    return any(
+        old[place].role != "system" and (place <= last_reply or is_all_gone) for place in found.removed
+    )

@@ -1,0 +1,140 @@
+"""The bodies of a model call's request and response, and of a retriever's answer."""
+
+from typing import Any
+
+from evalplatform.core.canonical import as_text, parsed
+from evalplatform.usage.counts import Tokens, normalise
+from trajectories.loose import first, mapping, number, sequence, text_of
+from trajectories.messages import read_messages, read_reply
+from trajectories.steps import Document, Message, Step
+
+CONTENT_FIELDS = ("messages", "input", "contents", "prompt", "prompts")
+SYSTEM_FIELDS = ("system", "instructions", "system_instruction", "systemInstruction")
+# How a request travels, or who sent it, does not change the answer. Headers may hold a key.
+NOT_PARAMETERS = {*CONTENT_FIELDS, *SYSTEM_FIELDS, "tools", "functions", "model", "model_name", "_type"}
+NOT_PARAMETERS |= {"stream", "stream_options", "streaming", "is_stream", "timeout", "user", "metadata"}
+NOT_PARAMETERS |= {"extra_headers", "headers", "api_key"}
+DOCUMENT_LISTS = ("documents", "docs", "results", "nodes", "hits", "matches", "chunks")
+
+
+def read_request(step: Step, body: Any) -> None:
+    """Fills in what the step does not have yet."""
+    body = parsed(body)
+    if not isinstance(body, dict) or "role" in body or not body.keys() & CONTENT_FIELDS:
+        step.messages = step.messages or read_messages(body)
+        return
+    if not step.messages:
+        step.messages = system_messages(first(body, *SYSTEM_FIELDS))
+        step.messages += read_messages(first(body, *CONTENT_FIELDS))
+    read_settings(step, body)
+
+
+def read_settings(step: Step, settings: dict[str, Any]) -> None:
+    step.model = step.model or text_of(settings, "model", "model_name")
+    if step.tools is None and (tools := first(settings, "tools", "functions")) is not None:
+        step.tools = read_tools(tools)
+    given = {name: value for name, value in settings.items() if name not in NOT_PARAMETERS}
+    step.parameters = {name: value for name, value in given.items() if value is not None} | step.parameters
+
+
+def system_messages(instructions: Any) -> list[Message]:
+    content = instructions.get("parts") if isinstance(instructions, dict) else instructions
+    return read_messages([{"role": "system", "content": content}]) if content else []
+
+
+def read_response(step: Step, body: Any) -> None:
+    """Fills in what the step does not have yet."""
+    fields = mapping(body)
+    alternatives = sequence(first(fields, "choices", "candidates", "generations"))
+    choice = alternatives[0] if alternatives else None
+    choice = mapping(choice[0] if isinstance(choice, list) and choice else choice)
+    if choice:
+        reply = first(choice, "message", "content", "text")
+    elif fields.get("error") and "role" not in fields and not fields.get("output"):
+        reply, step.error = (
+            None,
+            step.error or text_of(mapping(fields["error"]), "message") or as_text(fields["error"]),
+        )
+    elif isinstance(fields.get("output"), list) and "usage" in fields:
+        reply = fields["output"]
+    elif isinstance(fields.get("message"), dict) and "role" in fields["message"]:
+        reply = fields["message"]
+    else:
+        reply = body
+    is_answer = isinstance(reply, str) and not _holds_messages(reply)
+    step.output = step.output or (Message("assistant", reply) if is_answer and reply else read_reply(reply))
+    ending = {**fields, **mapping(choice.get("generation_info")), **choice}
+    step.finish_reason = step.finish_reason or text_of(ending, "finish_reason", "stop_reason", "finishReason")
+    if step.tokens == Tokens():
+        step.tokens = normalise(mapping(mapping(fields.get("llm_output")).get("token_usage")) or fields)
+
+
+def _holds_messages(text: str) -> bool:
+    """A model may answer in JSON, which then is its text."""
+    value = parsed(text)
+    items = value if isinstance(value, list) else [value]
+    return bool(items) and all(
+        isinstance(item, dict)
+        and (
+            item.get("role") in ("assistant", "model")
+            or item.get("type") in ("ai", "function_call", "reasoning")
+        )
+        for item in items
+    )
+
+
+def read_tools(definitions: Any) -> list[dict[str, Any]]:
+    """Each with a name, and a schema under `parameters`."""
+    tools = []
+    for entry in map(mapping, sequence(definitions)):
+        declared = sequence(first(entry, "functionDeclarations", "function_declarations"))
+        for function in map(mapping, declared or [entry.get("function") or entry]):
+            tool = {name: value for name, value in function.items() if value is not None}
+            schema = first(tool, "parameters", "input_schema", "inputSchema")
+            for name in ("input_schema", "inputSchema", "cache_control"):
+                tool.pop(name, None)
+            if tool.get("type") == "function":
+                del tool["type"]
+            tool["name"] = text_of(tool, "name", "type")
+            tools.append(tool if schema is None else {**tool, "parameters": parsed(schema)})
+    return tools
+
+
+def read_documents(value: Any) -> list[Document] | None:
+    value = parsed(value)
+    if isinstance(value, dict):
+        value = next((value[name] for name in DOCUMENT_LISTS if isinstance(value.get(name), list)), None)
+    return [read_document(entry) for entry in value] if isinstance(value, list) else None
+
+
+def read_document(entry: Any) -> Document:
+    if not isinstance(entry := parsed(entry), dict):
+        return Document("", as_text(entry))
+    fields = {**entry, **mapping(first(entry, "kwargs", "node"))}
+    metadata = mapping(fields.get("metadata"))
+    identity = first(fields, "id", "id_", "doc_id", "document_id") or first(metadata, "id", "chunk_id")
+    text = text_of(fields, "content", "page_content", "text")
+    rest = {name: value for name, value in entry.items() if name not in ("id", "score")}
+    return Document(
+        as_text(identity) if isinstance(identity, str | int) else "",
+        text or (as_text(rest) if rest else ""),
+        number(first({**metadata, **fields}, "score", "relevance_score")),
+    )
+
+
+def counted(inputs: Any, outputs: Any, cache_read: Any, cache_write: Any, reasoning: Any) -> Tokens:
+    """Input should include the cache. A cache that is larger than it shows that it does not."""
+    inputs, outputs, cache_read, cache_write, reasoning = map(
+        number, (inputs, outputs, cache_read, cache_write, reasoning)
+    )
+    if inputs is None and outputs is None:
+        return Tokens()
+    cached = (cache_read or 0) + (cache_write or 0)
+    return normalise(
+        {
+            "prompt_tokens": inputs + cached if inputs is not None and cached > inputs else inputs,
+            "completion_tokens": outputs,
+            "prompt_tokens_details": {"cached_tokens": cache_read, "cache_write_tokens": cache_write},
+            "reasoning_tokens": reasoning,
+        }
+    )

@@ -1,0 +1,127 @@
+"""OpenTelemetry's GenAI conventions: today's attributes, and the numbered ones before them."""
+
+from typing import Any
+
+from evalplatform.core.canonical import as_text, parsed
+from evalplatform.usage.counts import Tokens
+from trajectories import bodies
+from trajectories.dialects import genai_events
+from trajectories.loose import first, number, numbered, sequence, text_of, under
+from trajectories.messages import read_messages, read_reply, read_result
+from trajectories.steps import Span, Step
+
+NAME = "genai"
+CALLS = {"chat", "text_completion", "generate_content", "completion"}
+RETRIEVALS = {"retrieval", "retrieve", "vector_db_retrieve"}
+USAGE = [
+    ("input_tokens", "prompt_tokens"),
+    ("output_tokens", "completion_tokens"),
+    (
+        "cache_read.input_tokens",
+        "cache_read_input_tokens",
+        "details.cache_read_tokens",
+        "input_tokens.cached",
+    ),
+    (
+        "cache_write.input_tokens",
+        "cache_creation.input_tokens",
+        "cache_creation_input_tokens",
+        "details.cache_write_tokens",
+    ),
+    ("reasoning.output_tokens", "details.reasoning_tokens", "reasoning_tokens", "output_tokens.reasoning"),
+]
+
+
+def read(span: Span) -> Step | None:
+    attributes = span.attributes
+    operation = text_of(attributes, "gen_ai.operation.name")
+    if operation == "execute_tool" or (not operation and "gen_ai.tool.name" in attributes):
+        result = attributes.get("gen_ai.tool.call.result")
+        return Step(
+            "tool",
+            NAME,
+            text_of(attributes, "gen_ai.tool.name") or span.name.removeprefix("execute_tool "),
+            call_id=text_of(attributes, "gen_ai.tool.call.id"),
+            arguments=text_of(attributes, "gen_ai.tool.call.arguments"),
+            result=None if result is None else read_result(result),
+        )
+    if operation in RETRIEVALS:
+        return Step(
+            "retrieval",
+            NAME,
+            text_of(attributes, "gen_ai.data_source.id") or span.name,
+            query=text_of(attributes, "gen_ai.retrieval.query.text"),
+            documents=bodies.read_documents(attributes.get("gen_ai.retrieval.documents")),
+        )
+    if operation == "invoke_agent":
+        return Step("agent", NAME, span.name.removeprefix("invoke_agent "), tokens=tokens(attributes))
+    if operation in CALLS or (not operation and _looks_like_a_call(span)):
+        return call(span)
+    return Step("other", NAME) if operation else None
+
+
+def _looks_like_a_call(span: Span) -> bool:
+    named = ("gen_ai.request.model", "gen_ai.response.model", "gen_ai.input.messages", "gen_ai.prompt.0.role")
+    has_events = any(event.name.startswith("gen_ai.") for event in span.events)
+    return (has_events or any(name in span.attributes for name in named)) and "embed" not in span.name.lower()
+
+
+def tokens(attributes: dict[str, Any]) -> Tokens:
+    counts = under(attributes, "gen_ai.usage.")
+    return bodies.counted(*(first(counts, *names) for names in USAGE))
+
+
+def call(span: Span) -> Step:
+    attributes = {**genai_events.as_attributes(span.events), **span.attributes}
+    reasons = first(attributes, "gen_ai.response.finish_reasons", "gen_ai.completion.0.finish_reason")
+    step = Step(
+        "call",
+        NAME,
+        model=text_of(attributes, "gen_ai.response.model", "gen_ai.request.model"),
+        tokens=tokens(attributes),
+        cost_usd=number(attributes.get("gen_ai.usage.cost")),
+        finish_reason=as_text((sequence(reasons) or [reasons or ""])[0]),
+    )
+    sent = parsed(first(attributes, "gen_ai.input.messages", "gen_ai.prompt"))
+    # An attribute past the exporter's length limit arrives as broken JSON.
+    step.is_cut = isinstance(sent, str) and sent.startswith("[{")
+    if not sent:
+        sent = [_message(entry) for entry in numbered(attributes, "gen_ai.prompt")]
+        step.is_cut = span.dropped > 0
+    bodies.read_request(step, sent)
+    step.messages = _with_instructions(step, attributes.get("gen_ai.system_instructions"))
+    if (tools := attributes.get("gen_ai.tool.definitions")) is not None:
+        step.tools = bodies.read_tools(tools)
+    bodies.read_settings(step, under(attributes, "gen_ai.request."))
+    # Further outputs are alternatives, not parts of one reply.
+    outputs = sequence(attributes.get("gen_ai.output.messages"))[:1]
+    completions = [_message(entry, "assistant") for entry in numbered(attributes, "gen_ai.completion")[:1]]
+    step.output = read_reply(outputs or completions)
+    bodies.read_response(step, first(attributes, "gen_ai.completion", "gen_ai.output.messages"))
+    return step
+
+
+def _with_instructions(step: Step, instructions: Any) -> list[Any]:
+    system = bodies.system_messages(sequence(instructions) or instructions)
+    return step.messages if system == step.messages[:1] else system + step.messages
+
+
+def _message(entry: dict[str, Any], role: str = "user") -> dict[str, Any]:
+    content = entry.get("content")
+    parts = sequence(content)
+    if (
+        entry.get("role") != "tool"
+        and parts
+        and all(isinstance(part, dict) and "type" in part for part in parts)
+    ):
+        content = parts
+    calls = [{**call, **under(call, "function.")} for call in numbered(entry, "tool_calls")]
+    # A message with no text is recorded as the word "null".
+    return {"role": role, **entry, "content": None if content == "null" else content, "tool_calls": calls}
+
+
+def read_events(step: Step, events: list[Any]) -> None:
+    """For a dialect that has the events as a list in one attribute."""
+    attributes = genai_events.as_attributes(events)
+    step.messages = step.messages or read_messages(attributes.get("gen_ai.input.messages"))
+    step.output = step.output or read_reply(attributes.get("gen_ai.output.messages"))

@@ -1,0 +1,49 @@
+"""The GenAI conventions, with Traceloop's own attributes for tools, agents and retrievers."""
+
+from typing import Any
+
+from evalplatform.core.canonical import as_text
+from trajectories import bodies
+from trajectories.dialects import genai
+from trajectories.loose import first, mapping, numbered, text_of
+from trajectories.messages import read_result
+from trajectories.steps import Span, Step
+
+NAME = "openllmetry"
+
+
+def read(span: Span) -> Step | None:
+    attributes = span.attributes
+    if not any(name.startswith(("traceloop.", "llm.request.", "llm.usage.")) for name in attributes):
+        return None
+    kind, request_type = attributes.get("traceloop.span.kind"), attributes.get("llm.request.type")
+    name = text_of(attributes, "gen_ai.tool.name", "traceloop.entity.name") or span.name
+    given = first(attributes, "gen_ai.tool.call.arguments", "traceloop.entity.input", "gen_ai.task.input")
+    returned = first(attributes, "gen_ai.tool.call.result", "traceloop.entity.output", "gen_ai.task.output")
+    if request_type:
+        step = genai.call(span) if request_type in ("chat", "completion") else Step("other")
+    elif kind == "tool":
+        wrapped = mapping(returned)
+        output = wrapped["output"] if wrapped.keys() == {"output", "kwargs"} else returned
+        step = Step(
+            "tool",
+            name=name,
+            call_id=text_of(attributes, "gen_ai.tool.call.id"),
+            arguments=_arguments(given),
+            result=None if returned is None else read_result(output),
+        )
+    else:
+        step = genai.read(span) or (Step("agent", name=name) if kind == "agent" else Step("other"))
+    if step.kind == "retrieval" and step.documents is None:
+        step.query, step.documents = text_of(mapping(given), "query"), bodies.read_documents(returned)
+    if step.kind == "call" and (functions := numbered(attributes, "llm.request.functions")):
+        step.tools = bodies.read_tools(functions)
+    step.dialect = NAME
+    return step
+
+
+def _arguments(given: Any) -> str:
+    fields = mapping(given)
+    if "input_str" in fields:
+        return text_of(fields, "inputs", "input_str")
+    return as_text(fields["kwargs"] if fields.get("args") == [] and "kwargs" in fields else given)

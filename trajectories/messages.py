@@ -1,0 +1,229 @@
+"""Messages as OpenAI, Anthropic, Gemini, LangChain and the GenAI conventions write them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from evalplatform.core.canonical import as_text, parsed
+from trajectories.loose import first, mapping, sequence, text_of
+from trajectories.steps import Attachment, Message, ToolCall
+
+ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
+KNOWN_ROLES = {"system", "user", "assistant", "tool", *ROLES}
+TEXT_PARTS = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
+THINKING_PARTS = {"thinking", "reasoning", "redacted_thinking"}
+MEDIA_PARTS = {"image", "image_url", "image-url", "input_image", "blob", "uri", "binary"}
+MEDIA_PARTS |= {"file", "input_file", "document", "input_audio", "audio"}
+PARTS_BY_KEY = {
+    **dict.fromkeys(("functionCall", "function_call", "toolUse"), "tool_call"),
+    **dict.fromkeys(("functionResponse", "function_response", "toolResult"), "tool_result"),
+    **dict.fromkeys(("inlineData", "inline_data"), "blob"),
+}
+CALL_ENDINGS = ("_call", "tool_use", "tool-call")
+RESULT_ENDINGS = ("tool_result", "tool-result", "_call_response", "_call_output")
+
+
+def read_messages(items: Any, role: str = "user") -> list[Message]:
+    """`role` is for a text that names none."""
+    items = parsed(items)
+    if isinstance(items, list) and len(items) == 1 and isinstance(items[0], list) and not _is_pair(items[0]):
+        # LangChain sends a batch of one conversation.
+        items = items[0]
+    messages: list[Message] = []
+    for item in items if isinstance(items, list) else [] if items in (None, "") else [items]:
+        if isinstance(item, dict) and "role" not in item and _is_model_item(item):
+            _continue_reply(messages, _read_item({"role": "assistant", "content": [item]}, role)[0])
+        else:
+            messages += _read_item(item, role)
+    return messages
+
+
+def read_reply(items: Any) -> Message | None:
+    """One assistant message, however many items it came as."""
+    messages = read_messages(items, "assistant")
+    return _joined(messages) if messages else None
+
+
+def read_result(value: Any, *, failed: bool = False) -> Message:
+    """What a tool returned, which a framework may have wrapped as a message."""
+    inner = parsed(value)
+    if isinstance(inner, dict) and "tool_call_id" in (inner := _unwrapped(inner)) and "content" in inner:
+        message = _read_item({**inner, "role": "tool"}, "tool")[0]
+        return replace(message, failed=failed or message.failed)
+    return Message("tool", as_text(value), failed=failed)
+
+
+def is_message(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    item = _unwrapped(item)
+    kind = text_of(item, "type")
+    return (
+        isinstance(item.get("role"), str)
+        or (kind in KNOWN_ROLES and "content" in item)
+        or kind.endswith(RESULT_ENDINGS)
+        or _is_model_item(item)
+    )
+
+
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, list) and len(item) == 2 and isinstance(item[0], str) and item[0] in KNOWN_ROLES
+
+
+def _is_model_item(item: dict[str, Any]) -> bool:
+    """The Responses API lists a reply's reasoning and calls as items of their own."""
+    return (kind := text_of(item, "type")) == "reasoning" or kind.endswith("_call")
+
+
+def _continue_reply(messages: list[Message], part: Message) -> None:
+    if messages and messages[-1].role == "assistant":
+        messages[-1] = _joined([messages[-1], part])
+    else:
+        messages.append(part)
+
+
+def _joined(parts: list[Message]) -> Message:
+    return Message(
+        "assistant",
+        "\n".join(part.text for part in parts if part.text),
+        "\n".join(part.reasoning for part in parts if part.reasoning),
+        tuple(call for part in parts for call in part.calls),
+        tuple(attachment for part in parts for attachment in part.attachments),
+    )
+
+
+def _unwrapped(item: dict[str, Any]) -> dict[str, Any]:
+    """LangChain has two ways to serialise a message."""
+    if "lc" in item and isinstance(item.get("kwargs"), dict):
+        kind = as_text((sequence(item.get("id")) or [""])[-1]).lower().partition("message")[0]
+        return {**item["kwargs"], "type": kind}
+    if isinstance(item.get("data"), dict) and "type" in item and "content" in item["data"]:
+        return {**item["data"], "type": item["type"]}
+    return item
+
+
+@dataclass
+class _Parts:
+    texts: list[str] = field(default_factory=list)
+    thoughts: list[str] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    results: list[Message] = field(default_factory=list)
+    attachments: list[Attachment] = field(default_factory=list)
+
+    def add(self, part: Any) -> None:
+        if not isinstance(part, dict):
+            self.texts.append(as_text(part))
+            return
+        kind = text_of(part, "type")
+        if not kind and (key := next((key for key in PARTS_BY_KEY if part.get(key)), None)):
+            kind, part = PARTS_BY_KEY[key], mapping(part[key])
+        if kind in THINKING_PARTS or part.get("thought") is True:
+            self.thoughts.append(
+                _parts(first(part, "thinking", "content", "summary", "reasoning", "text")).text
+            )
+        elif kind in TEXT_PARTS or (not kind and "text" in part):
+            self.texts.append(text_of(part, "text", "content", "refusal"))
+        elif kind.endswith(RESULT_ENDINGS):
+            self.results.append(_result(part))
+        elif kind.endswith(CALL_ENDINGS):
+            self.calls.append(_call(part))
+        elif kind in MEDIA_PARTS and (url := _address(part)):
+            is_image = "image" in kind or url.startswith("data:image/") or part.get("modality") == "image"
+            self.attachments.append(Attachment("image" if is_image else "file", url))
+        else:
+            self.texts.append(as_text(part))
+
+    @property
+    def text(self) -> str:
+        return "\n".join(text for text in self.texts if text)
+
+
+def _parts(content: Any) -> _Parts:
+    parts = _Parts()
+    for part in content if isinstance(content, list) else [content]:
+        parts.add(part)
+    return parts
+
+
+def _read_item(item: Any, role: str) -> list[Message]:
+    if _is_pair(item):
+        item = {"role": item[0], "content": item[1]}
+    if not is_message(item):
+        return [Message(role, as_text(item))]
+    item = _unwrapped(item)
+    if text_of(item, "type").endswith(RESULT_ENDINGS):
+        return [_result(item)]
+    role = text_of(item, "role", "type").lower()[:32]
+    role = ROLES.get(role, role)
+    content = first(item, "content", "parts", "refusal", "tools")
+    if role == "tool" and not any(
+        _is_result(part) for part in (content if isinstance(content, list) else [])
+    ):
+        return [_result(item)]
+    parts = _parts(content)
+    listed = sequence(item.get("tool_calls")) or sequence(item.get("invalid_tool_calls"))
+    listed = listed or ([item["function_call"]] if item.get("function_call") else [])
+    # LangChain lists Anthropic's calls a second time.
+    in_content = {call.id for call in parts.calls}
+    calls = [
+        *parts.calls,
+        *(call for entry in listed if (call := _call(mapping(entry))).id not in in_content),
+    ]
+    thought = text_of({**mapping(item.get("additional_kwargs")), **item}, "reasoning_content", "reasoning")
+    results = parts.results
+    if role == "assistant":
+        by_id = {result.call_id: result for result in results}
+        calls = [replace(call, result=by_id.pop(call.id)) if call.id in by_id else call for call in calls]
+        results = list(by_id.values())
+    reasoning = "\n".join(filter(None, parts.thoughts)) or thought
+    message = Message(role, parts.text, reasoning, tuple(calls), tuple(parts.attachments))
+    return results if results and message.is_blank and not calls else [*results, message]
+
+
+def _is_result(part: Any) -> bool:
+    return isinstance(part, dict) and text_of(part, "type").endswith(RESULT_ENDINGS)
+
+
+def _call(entry: dict[str, Any]) -> ToolCall:
+    function = mapping(entry.get("function")) or entry
+    return ToolCall(
+        text_of(entry, "call_id", "id", "toolUseId", "toolCallId"),
+        text_of(function, "name", "toolName") or text_of(entry, "type").removesuffix("_call"),
+        text_of(function, "arguments", "args", "input", "action"),
+    )
+
+
+def _result(entry: dict[str, Any]) -> Message:
+    content = first(entry, "content", "response", "result", "output", "parts")
+    is_parts = isinstance(content, list) and bool(content) and all(map(_is_plain_part, content))
+    parts = _parts(content if is_parts else as_text(content))
+    call_id = text_of(entry, "tool_call_id", "tool_use_id", "call_id", "toolUseId", "toolCallId", "id")
+    return Message(
+        "tool",
+        parts.text,
+        attachments=tuple(parts.attachments),
+        call_id=call_id or as_text((sequence(entry.get("tool_call_ids")) or [""])[0]),
+        name=text_of(entry, "name", "toolName"),
+        failed=entry.get("is_error") is True or entry.get("status") == "error",
+    )
+
+
+def _is_plain_part(part: Any) -> bool:
+    """A tool's own list may look like parts, and none of its fields may be lost."""
+    if not isinstance(part, dict):
+        return False
+    fields = part.keys() - {"type", "cache_control", "citations", "annotations"}
+    kind = text_of(part, "type")
+    is_text = kind in TEXT_PARTS and len(fields - {"id"}) == 1 and bool(fields & {"text", "content"})
+    return is_text or (kind in MEDIA_PARTS and len(fields) <= 3 and bool(_address(part)))
+
+
+def _address(part: dict[str, Any]) -> str:
+    inner = first(part, "image_url", "source", "file", "input_audio", "image")
+    if isinstance(inner, str):
+        return inner
+    part = inner if isinstance(inner, dict) else part
+    if url := text_of(part, "url", "uri", "file_data"):
+        return url
+    media_type = text_of(part, "media_type", "mime_type", "mimeType") or "application/octet-stream"
+    data = text_of(part, "data", "content", "base64")
+    return f"data:{media_type};base64,{data}" if data and part.get("type") != "text" else ""

@@ -1,0 +1,176 @@
+import json
+import zlib
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.fields import OrderedJSONField
+from trajectories.assembly.outline import Outline
+from trajectories.storage.facts import MAX_LABEL, Facts
+
+
+class Mark(models.TextChoices):
+    TOOL_ERROR = "tool_error", _("Tool error")
+    EMPTY_RETRIEVAL = "empty_retrieval", _("Empty retrieval")
+    HISTORY_TRIMMED = "history_trimmed", _("History trimmed")
+    REPEATED_CALL = "repeated_call", _("Repeated call")
+    MODEL_ERROR = "model_error", _("Model error")
+
+
+class Store(models.Model):
+    """One row. Whoever writes traces locks it, so that a clean-up cannot take content that a new span uses."""
+
+    retention_days = models.PositiveIntegerField(null=True)
+    last_content_id = models.BigIntegerField(default=0)
+
+    class Meta:
+        verbose_name = _("trace retention")
+        verbose_name_plural = _("trace retention")
+
+    def __str__(self) -> str:
+        return str(self._meta.verbose_name)
+
+    @classmethod
+    def current(cls) -> "Store":
+        return cls.objects.filter(pk=1).first() or cls(pk=1)
+
+    @classmethod
+    def locked(cls) -> "Store":
+        return cls.objects.select_for_update().get_or_create(pk=1)[0]
+
+
+class Content(models.Model):
+    """A text, or JSON that refers to other content. See `storage/pieces.py`."""
+
+    digest = models.BinaryField(max_length=16, unique=True)
+    is_indexed = models.BooleanField()
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Trajectory(models.Model):
+    """The traces of one conversation. All but its key is worked out from their spans."""
+
+    key = models.CharField(max_length=33, unique=True)
+    external_id = models.CharField(max_length=MAX_LABEL, db_index=True)
+    received_at = models.DateTimeField(db_index=True)
+    is_stale = models.BooleanField(default=True)
+    span_count = models.PositiveIntegerField(default=0)
+    turn_count = models.PositiveIntegerField(default=0)
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField()
+    summary = OrderedJSONField(default=dict)
+    packed_outline = models.BinaryField(default=b"")
+
+    class Meta:
+        verbose_name = _("trajectory")
+        verbose_name_plural = _("trajectories")
+        ordering = ["-ended_at", "-id"]
+        indexes = [
+            models.Index(fields=["ended_at", "id"], name="trajectory_by_time"),
+            models.Index(fields=["id"], condition=models.Q(is_stale=True), name="trajectory_stale"),
+        ]
+
+    def __str__(self) -> str:
+        return self.external_id
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:trajectories_trajectory_change", args=[self.pk])
+
+    def turn_url(self, number: int) -> str:
+        return reverse("admin:trajectories_turn", args=[self.pk, number])
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline.from_json(json.loads(zlib.decompress(self.packed_outline)))
+
+
+class Facet(models.Model):
+    """A value that the list can be filtered by."""
+
+    pk = models.CompositePrimaryKey("trajectory_id", "kind", "value")
+    trajectory = models.ForeignKey(Trajectory, models.CASCADE, related_name="facets", db_index=False)
+    kind = models.CharField(max_length=16)
+    value = models.CharField(max_length=2 * MAX_LABEL + 1)
+
+    class Meta:
+        indexes = [models.Index(fields=["kind", "value"], name="facet_by_value")]
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.value}"
+
+
+class Holding(models.Model):
+    """Content lives while a trajectory holds it."""
+
+    pk = models.CompositePrimaryKey("trajectory_id", "content_id")
+    trajectory = models.ForeignKey(Trajectory, models.CASCADE, related_name="+", db_index=False)
+    content = models.ForeignKey(Content, models.DO_NOTHING, related_name="+")
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Trace(models.Model):
+    hex_id = models.CharField(max_length=32, unique=True)
+    trajectory = models.ForeignKey(Trajectory, models.CASCADE, related_name="traces")
+    # When the span that named its conversation began. An earlier one, being further out, overrules it.
+    named_at_ns = models.BigIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return self.hex_id
+
+
+class StoredSpan(models.Model):
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="spans")
+    hex_id = models.CharField(max_length=16)
+    packed_facts = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["hex_id", "trace"], name="span_is_stored_once")]
+
+    def __str__(self) -> str:
+        return self.hex_id
+
+    def get_absolute_url(self) -> str:
+        """By the span, because a late span renumbers the turns."""
+        return reverse("admin:trajectories_span", args=[self.pk])
+
+    @cached_property
+    def facts(self) -> Facts:
+        return Facts.unpack(self.packed_facts)
+
+
+class StoredEvent(models.Model):
+    """An event that came as a log record, before or after its span."""
+
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="events")
+    span_hex_id = models.CharField(max_length=16)
+    content_id = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return self.span_hex_id
+
+
+class Rerun(models.Model):
+    """A turn asked again. It goes when its trace does."""
+
+    span = models.ForeignKey(StoredSpan, models.CASCADE, related_name="reruns")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    model = models.CharField(max_length=100)
+    edits: Any = OrderedJSONField(default=dict)
+    replies: Any = OrderedJSONField(default=list)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.span} ({self.model})"

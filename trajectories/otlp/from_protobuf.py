@@ -1,0 +1,139 @@
+import base64
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from django.utils.translation import gettext as _
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.common.v1 import common_pb2
+from opentelemetry.proto.logs.v1 import logs_pb2
+from opentelemetry.proto.resource.v1 import resource_pb2
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from evalplatform.core.errors import Refusal
+from trajectories.otlp.batches import MAX_NESTING, BadRecord, Batch, logged_event, too_deep
+from trajectories.steps import Event, LoggedEvent, Span
+
+Field = descriptor_pb2.FieldDescriptorProto
+
+
+@functools.cache
+def _types() -> dict[str, Any]:
+    """OTLP's messages with bytes in place of each string and each record.
+
+    The stock ones refuse a whole request for one string that is not UTF-8, or one record that is broken.
+    """
+    pool = descriptor_pool.DescriptorPool()
+    types = {}
+    for module in (common_pb2, resource_pb2, trace_pb2, logs_pb2):
+        file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
+        for outer in file.message_type:
+            for field in (field for message in (outer, *outer.nested_type) for field in message.field):
+                if field.type == Field.TYPE_STRING or field.name in ("spans", "log_records"):
+                    field.type = Field.TYPE_BYTES
+                    field.ClearField("type_name")
+        for name, found in pool.AddSerializedFile(file.SerializeToString()).message_types_by_name.items():
+            types[name] = message_factory.GetMessageClass(found)
+    return types
+
+
+def read_traces(body: bytes) -> Batch:
+    batch = Batch()
+    try:
+        for group in _types()["TracesData"].FromString(body).resource_spans:
+            resource = _pairs(group.resource.attributes)
+            for scoped in group.scope_spans:
+                scope = {"name": _text(scoped.scope.name), "version": _text(scoped.scope.version)}
+                scope.update(_pairs(scoped.scope.attributes))
+                batch.expect(len(scoped.spans))
+                for encoded in scoped.spans:
+                    batch.add(_span, encoded, resource, scope)
+    except (DecodeError, BadRecord) as error:
+        raise _not_otlp(error) from None
+    return batch
+
+
+def read_logs(body: bytes) -> Batch:
+    batch = Batch()
+    try:
+        for group in _types()["LogsData"].FromString(body).resource_logs:
+            for scoped in group.scope_logs:
+                batch.expect(len(scoped.log_records))
+                for encoded in scoped.log_records:
+                    batch.add(_log_record, encoded)
+    except DecodeError as error:
+        raise _not_otlp(error) from None
+    return batch
+
+
+def _not_otlp(error: Exception) -> Refusal:
+    return Refusal(_("The body is not an OTLP request in protobuf: %(cause)s") % {"cause": error})
+
+
+def _decoded(kind: str, encoded: bytes) -> Any:
+    try:
+        return _types()[kind].FromString(encoded)
+    except DecodeError:
+        detail = _("It is not valid protobuf, or a value is nested more than %(limit)d deep.")
+        raise BadRecord(detail % {"limit": MAX_NESTING}) from None
+
+
+def _span(encoded: bytes, resource: dict[str, Any], scope: dict[str, Any]) -> Span:
+    span = _decoded("Span", encoded)
+    return Span(
+        span.trace_id.hex(),
+        span.span_id.hex(),
+        span.parent_span_id.hex(),
+        _text(span.name),
+        span.start_time_unix_nano,
+        span.end_time_unix_nano,
+        failed=span.status.code == trace_pb2.Status.STATUS_CODE_ERROR,
+        status_message=_text(span.status.message),
+        attributes=_pairs(span.attributes),
+        events=[Event(_text(one.name), one.time_unix_nano, _pairs(one.attributes)) for one in span.events],
+        links=[
+            {"trace_id": one.trace_id.hex(), "span_id": one.span_id.hex(), **_pairs(one.attributes)}
+            for one in span.links
+        ],
+        dropped=span.dropped_attributes_count + span.dropped_events_count,
+        resource=resource,
+        scope=scope,
+    )
+
+
+def _log_record(encoded: bytes) -> LoggedEvent | None:
+    record = _decoded("LogRecord", encoded)
+    return logged_event(
+        record.trace_id.hex(),
+        record.span_id.hex(),
+        _text(record.event_name),
+        record.time_unix_nano or record.observed_time_unix_nano,
+        _pairs(record.attributes),
+        _value(record.body, MAX_NESTING),
+    )
+
+
+def _text(encoded: bytes) -> str:
+    return encoded.decode(errors="replace")
+
+
+def _pairs(pairs: Iterable[Any], depth: int = MAX_NESTING) -> dict[str, Any]:
+    return {_text(pair.key): _value(pair.value, depth) for pair in pairs}
+
+
+def _value(value: Any, depth: int) -> Any:
+    kind = value.WhichOneof("value")
+    if kind == "string_value":
+        return _text(value.string_value)
+    if kind in ("array_value", "kvlist_value"):
+        if not depth:
+            raise too_deep()
+        if kind == "kvlist_value":
+            return _pairs(value.kvlist_value.values, depth - 1)
+        return [_value(inner, depth - 1) for inner in value.array_value.values]
+    if kind == "bytes_value":
+        return base64.b64encode(value.bytes_value).decode()
+    found = kind and getattr(value, kind)
+    return str(found) if isinstance(found, float) and not math.isfinite(found) else found

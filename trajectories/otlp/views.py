@@ -1,0 +1,160 @@
+"""OTLP/HTTP, whose statuses and error bodies are the protocol's and not this API's."""
+
+import base64
+import gzip
+import io
+import json
+import logging
+import zlib
+from contextlib import suppress
+from typing import Any
+
+from django.db import DatabaseError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.defaultfilters import filesizeformat
+from django.utils.translation import gettext as _
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_GET
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+from google.rpc import code_pb2, status_pb2
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from evalplatform.core.canonical import DECODER
+from evalplatform.core.errors import Refusal, TooLarge
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, require
+from evalplatform.core.text import storable
+from evalplatform.core.tokens import user_for_token
+from trajectories.actions import receive_batch
+from trajectories.otlp import from_json, from_protobuf
+from trajectories.otlp.batches import Batch
+
+logger = logging.getLogger(__name__)
+
+MAX_BODY_BYTES = 64 * 2**20
+PROTOBUF, JSON = "application/x-protobuf", "application/json"
+RPC_CODES = {
+    401: code_pb2.UNAUTHENTICATED,
+    403: code_pb2.PERMISSION_DENIED,
+    405: code_pb2.UNIMPLEMENTED,
+    413: code_pb2.RESOURCE_EXHAUSTED,
+    503: code_pb2.UNAVAILABLE,
+}
+
+
+def _refusal(status: int, code: str, detail: str) -> Refusal:
+    refusal = Refusal(detail, code=code)
+    refusal.status = status
+    return refusal
+
+
+@csrf_exempt
+def export(request: HttpRequest, signal: str) -> HttpResponse:
+    try:
+        if request.method != "POST":
+            raise _refusal(405, "method_not_allowed", _("Send this route a POST."))
+        sender = _sender(request)
+        batch = _batch(request, signal)
+        if batch.rejections and len(batch.rejections) == batch.count:
+            raise Refusal(batch.complaint)
+        receive_batch(actor=sender, batch=batch)
+    except Refusal as refusal:
+        return _status(request, refusal.status, refusal.detail)
+    except DatabaseError:
+        logger.exception("Spans could not be stored")
+        # An exporter sends a batch again after a 503, and drops it after a 500.
+        return _status(request, 503, _("The database is not answering. Nothing was stored."))
+    answer: Any = ExportTraceServiceResponse() if signal == "traces" else ExportLogsServiceResponse()
+    if batch.rejections:
+        counter = "rejected_spans" if signal == "traces" else "rejected_log_records"
+        setattr(answer.partial_success, counter, len(batch.rejections))
+        answer.partial_success.error_message = storable(batch.complaint)
+    return _encoded(request, answer)
+
+
+@require_GET
+def projects(request: HttpRequest) -> HttpResponse:
+    """The Langfuse SDKs check their keys with this."""
+    _sender(request)
+    project = {"id": "evalplatform", "name": "evalplatform"}
+    return JsonResponse({"data": [{**project, "organization": project, "metadata": {}}]})
+
+
+def _sender(request: HttpRequest) -> User:
+    scheme, _space, secret = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            secret = base64.b64decode(secret).decode().rpartition(":")[2]
+    user = user_for_token(secret.strip())
+    if user is None:
+        detail = _("The token is unknown or revoked.") if secret else _("Send “Authorization: Bearer TOKEN”.")
+        raise _refusal(401, "not_authenticated", detail)
+    require(user, Ability.SEND_TRACES)
+    return user
+
+
+def _batch(request: HttpRequest, signal: str) -> Batch:
+    if request.content_type not in (PROTOBUF, JSON):
+        detail = _("The content type must be %(protobuf)s or %(json)s.") % {
+            "protobuf": PROTOBUF,
+            "json": JSON,
+        }
+        raise _refusal(415, "unsupported_media_type", detail)
+    body = _body(request)
+    if request.content_type == PROTOBUF:
+        return from_protobuf.read_traces(body) if signal == "traces" else from_protobuf.read_logs(body)
+    try:
+        document = DECODER.decode(body.decode("utf-8-sig", "surrogatepass"))
+    except RecursionError:
+        raise Refusal(_("The JSON is nested too deeply.")) from None
+    except ValueError as error:
+        raise Refusal(_("The body is not JSON: %(cause)s") % {"cause": error}) from None
+    # Unknown fields are to be ignored, but a 200 for a body with no known one would lose it unseen.
+    if isinstance(document, dict) and document and not document.keys() & from_json.SIGNALS:
+        raise Refusal(_("The body has neither “resourceSpans” nor “resourceLogs”."))
+    return from_json.read_export(document, Batch())
+
+
+def _body(request: HttpRequest) -> bytes:
+    encoding = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
+    if encoding not in ("identity", "gzip", "deflate"):
+        raise _refusal(
+            415, "unsupported_media_type", _("The content encoding must be gzip, deflate or none.")
+        )
+    body = _within_limit(request.read(MAX_BODY_BYTES + 1))
+    try:
+        if encoding == "gzip":
+            return _within_limit(gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1))
+        if encoding == "deflate":
+            inflater = zlib.decompressobj()
+            body = _within_limit(inflater.decompress(body, MAX_BODY_BYTES + 1))
+            if not inflater.eof:
+                raise EOFError(_("It ends early."))
+    except (OSError, EOFError, zlib.error) as error:
+        values = {"encoding": encoding, "cause": error}
+        raise Refusal(_("The body is not valid %(encoding)s: %(cause)s") % values) from None
+    return body
+
+
+def _within_limit(body: bytes) -> bytes:
+    if len(body) > MAX_BODY_BYTES:
+        detail = _("The request is larger than %(limit)s, as sent or once unpacked.")
+        raise TooLarge(detail % {"limit": filesizeformat(MAX_BODY_BYTES)})
+    return body
+
+
+def _status(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+    code = RPC_CODES.get(status, code_pb2.INVALID_ARGUMENT)
+    response = _encoded(request, status_pb2.Status(code=code, message=storable(detail)), status)
+    headers = {401: ("WWW-Authenticate", "Bearer"), 405: ("Allow", "POST"), 503: ("Retry-After", "2")}
+    if status in headers:
+        response[headers[status][0]] = headers[status][1]
+    return response
+
+
+def _encoded(request: HttpRequest, answer: Message, status: int = 200) -> HttpResponse:
+    if request.content_type == PROTOBUF:
+        return HttpResponse(answer.SerializeToString(), PROTOBUF, status)
+    return HttpResponse(json.dumps(MessageToDict(answer)), JSON, status)

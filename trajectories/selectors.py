@@ -1,0 +1,133 @@
+"""The index, a turn, and a turn's whole input, as the API gives them."""
+
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from trajectories.assembly.outline import Action, Retrieval, Turn
+from trajectories.costs import Prices
+from trajectories.showing import SHORT_PREVIEW, Shown
+
+ANSWER_PREVIEW = 1500
+WHOLE_INPUT_LIMIT = 200_000
+MOST_LISTED = 50
+
+
+def capture_advice(turn: Turn) -> str:
+    if turn.gap == "cut":
+        return _(
+            "The exporter dropped or cut part of this input, so it is not compared with others. Raise "
+            "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT, and unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT."
+        )
+    if turn.gap == "provider":
+        return _("The provider kept the earlier history, so only this call's new messages were sent.")
+    if turn.gap != "off":
+        return ""
+    setting = {
+        "openinference": _("unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the like"),
+        "openllmetry": _("set TRACELOOP_TRACE_CONTENT=true"),
+        "pydantic-ai": _("pass include_content=True to InstrumentationSettings"),
+        "langfuse": _("give the generation its input and output, and remove capture_input=False"),
+    }.get(
+        turn.dialect,
+        _(
+            "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY and "
+            "OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental. An older instrumentation takes "
+            "“true” for the first, and needs its logs exported here too"
+        ),
+    )
+    return _("This call was sent without message content. To turn capture on, %(setting)s.") % {
+        "setting": setting
+    }
+
+
+def index_of(shown: Shown) -> dict[str, Any]:
+    total = Prices().total(shown.trajectory.outline)
+    uncaptured = next((turn for turn in shown.turns if turn.gap == "off"), None)
+    return {
+        "usage": total.usage.as_json(),
+        "unknown_cost_calls": total.unknown_cost_calls,
+        "capture_advice": uncaptured and capture_advice(uncaptured),
+        "turns": list(map(index_row, shown.turns)),
+    }
+
+
+def index_row(turn: Turn) -> dict[str, Any]:
+    return {
+        "number": turn.number,
+        "marks": turn.marks,
+        "tools": [action.name for action in turn.actions],
+        "agent": turn.agent,
+        "previous": turn.previous,
+        "duration_ms": turn.duration_ms,
+    }
+
+
+def turn_of(shown: Shown, turn: Turn) -> dict[str, Any]:
+    facts, messages, prices = shown.facts(turn.span), shown.input(turn), Prices()
+    last_reply = max((place for place, one in enumerate(messages) if one.role == "assistant"), default=-1)
+    newest = [message for message in messages[last_reply + 1 :] if message.role != "system"]
+    question = next((message for message in reversed(messages) if message.role == "user"), None)
+    is_last = turn.number == len(shown.turns)
+    afterwards = shown.contents.messages(turn.input)[turn.length + 1 :] if is_last else []
+    registered = prices.registered(turn.model)
+    output = turn.output and shown.message(turn.output, ANSWER_PREVIEW)
+    return {
+        **index_row(turn),
+        "id": turn.span,
+        "url": shown.trajectory.turn_url(turn.number),
+        "model": turn.model,
+        "registered_model": registered.code if registered and registered.is_active else None,
+        "prompt": turn.prompt and {"name": turn.prompt[0], "version": turn.prompt[1]},
+        "usage": prices.of_turn(turn).as_json(),
+        "error": facts.error or None,
+        "finish_reason": facts.finish_reason or None,
+        "capture_advice": capture_advice(turn) or None,
+        "input_messages": len(messages),
+        "question": question and shown.text(question.text),
+        "newest": [shown.message(message, SHORT_PREVIEW) for message in newest[-MOST_LISTED:]],
+        "output": output and {name: value for name, value in output.items() if name != "tool_calls"},
+        "tool_calls": [_action(shown, turn, action) for action in turn.actions],
+        "retrievals": [_retrieval(shown, retrieval) for retrieval in turn.retrievals],
+        "afterwards": [shown.message(message) for message in afterwards if message.role != "tool"],
+    }
+
+
+def _action(shown: Shown, turn: Turn, action: Action) -> dict[str, Any]:
+    facts = shown.facts(action.span) if action.span else None
+    issued = turn.output and action.position is not None
+    call = shown.contents.message(turn.output).calls[action.position] if issued else None  # type: ignore[arg-type, index]
+    return {
+        "name": action.name,
+        "arguments": shown.text((call and call.arguments) or (facts and facts.arguments) or ""),
+        "result": action.result and shown.message(action.result),
+        "outcome": action.outcome or None,
+        "error": (facts and facts.error) or None,
+        "repeats_turn": action.repeats,
+        "duration_ms": facts and facts.duration_ms,
+        "span": action.span,
+    }
+
+
+def _retrieval(shown: Shown, retrieval: Retrieval) -> dict[str, Any]:
+    facts = shown.facts(retrieval.span)
+    documents = [{**one, "text": shown.text(one["text"], SHORT_PREVIEW)} for one in shown.documents(facts)]
+    return {
+        "name": retrieval.name,
+        "query": shown.text(facts.query or ""),
+        "documents": None if facts.found is None else documents,
+        "outcome": retrieval.outcome or None,
+        "error": facts.error or None,
+        "span": retrieval.span,
+    }
+
+
+def input_of(shown: Shown, turn: Turn) -> dict[str, Any]:
+    facts, messages, contents = shown.facts(turn.span), shown.input(turn), shown.contents
+    contents.load_texts(messages)
+    return {
+        "messages": [shown.message(message, WHOLE_INPUT_LIMIT) for message in messages],
+        "tools": contents.whole(facts.tools, []),
+        "parameters": contents.whole(facts.parameters, {}),
+        "variables": contents.whole(turn.variables, {}),
+    }

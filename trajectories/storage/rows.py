@@ -1,0 +1,48 @@
+"""Many rows at a time. Building a model instance for each would take most of a request's time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+from django.db import connections, models
+
+from evalplatform.core.fields import OrderedJSONField
+
+Item = TypeVar("Item")
+CHUNK = 900
+
+
+def chunks(items: Iterable[Item], size: int = CHUNK) -> Iterator[list[Item]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+def rows_among(rows: "models.QuerySet[Any]", name: str, wanted: Iterable[Any], *names: str) -> Iterator[Any]:
+    for chunk in chunks(wanted):
+        yield from rows.filter(**{f"{name}__in": chunk}).order_by().values_list(*names)
+
+
+def insert_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """A row that is there already is left alone."""
+    columns, blanks = ", ".join(f'"{name}"' for name in names), ", ".join(["%s"] * len(names))
+    statement = f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({blanks}) ON CONFLICT DO NOTHING"
+    _execute(statement, model, names, rows)
+
+
+def update_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Each row is the new values, then the id."""
+    changes = ", ".join(f'"{name}" = %s' for name in names)
+    _execute(f"UPDATE {model._meta.db_table} SET {changes} WHERE id = %s", model, names, rows)
+
+
+def _execute(statement: str, model: Any, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    connection = connections["default"]
+    prepared = [list(row) for row in rows]
+    for place, field in enumerate(map(model._meta.get_field, names)):
+        if isinstance(field, models.DateTimeField | OrderedJSONField):
+            for row in prepared:
+                row[place] = field.get_db_prep_save(row[place], connection)
+    if prepared:
+        with connection.cursor() as cursor:
+            cursor.executemany(statement, prepared)
