@@ -45,7 +45,7 @@ class Prices:
             has_price = fee_for(model, Tokens(1, 0, 0, 1, 0), rate=self._rate) is not None
             self._priced[name] = model if has_price else None
         priced = self._priced.get(name)
-        return Usage.of(tokens, priced and fee_for(priced, tokens, rate=self._rate))
+        return Usage.of(tokens, fee_for(priced, tokens, rate=self._rate) if priced else None)
 
     def of_turn(self, turn: Turn) -> Usage:
         return self.usage(turn.tokens, turn.cost_usd, turn.model)

@@ -169,7 +169,7 @@ def _transcript_calls(record: dict[str, Any]) -> list[tuple[Step, dict[str, Any]
     # SWE-agent puts worked examples in the history, which no model wrote.
     examples = max((place for place, item in enumerate(items, start=1) if item.get("is_demo")), default=0)
     shared = Step("call", DIALECT, model=text_of(mapping(record.get("response")), "model"))
-    settings = {
+    settings: dict[str, Any] = {
         name: record[name]
         for name in ("model", "tools", "temperature", "top_p", "max_tokens")
         if name in record

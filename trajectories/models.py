@@ -23,7 +23,7 @@ class Mark(models.TextChoices):
 
 
 class Store(models.Model):
-    """One row. Whoever writes traces locks it, so that a clean-up cannot take content that a new span uses."""
+    """One row. Whoever writes traces locks it, so a clean-up cannot take content that a new span uses."""
 
     retention_days = models.PositiveIntegerField(null=True)
     last_content_id = models.BigIntegerField(default=0)

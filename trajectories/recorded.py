@@ -68,7 +68,8 @@ def recorded_request(shown: Shown, turn: Turn) -> Request:
     messages, facts = shown.input(turn), shown.facts(turn.span)
     shown.contents.load_texts(messages)
     start = system_count(messages, len(messages))
-    parameters, left_out = {}, []
+    parameters: dict[str, Any] = {}
+    left_out = []
     for name, value in shown.contents.whole(facts.parameters, {}).items():
         if name == "response_format":
             value = mapping(mapping(value).get("json_schema")).get("schema")
@@ -124,18 +125,21 @@ def _schema(value: Any) -> dict[str, Any]:
 def _chat_messages(shown: Shown, messages: list[StoredMessage]) -> list[dict[str, Any]]:
     """As OpenAI's chat endpoint takes them. Calls get ids where the recording has none."""
 
+    contents = shown.contents
+
     def text(stored: Text) -> str:
-        return storable(shown.contents.text(stored))
+        return storable(contents.text(stored))
 
     ids: dict[int, str] = {}
     answered = dict(answered_calls(messages))
     wire: list[dict[str, Any]] = []
     for place, message in enumerate(messages):
         role = message.role if message.role in ("system", "assistant", "tool") else "user"
-        wire.append(entry := {"role": role, "content": text(message.text)})
+        entry: dict[str, Any] = {"role": role, "content": text(message.text)}
+        wire.append(entry)
         if images := [one["url"] for one in message.attachments if one["kind"] == "image" and role == "user"]:
             parts = [{"type": "image_url", "image_url": {"url": text(url)}} for url in images]
-            entry["content"] = [{"type": "text", "text": entry["content"]}, *parts]  # type: ignore[assignment]
+            entry["content"] = [{"type": "text", "text": entry["content"]}, *parts]
         if role == "tool":
             entry["tool_call_id"] = ids.get(id(answered[place]), message.call_id)
         calls: list[StoredCall] = message.calls
@@ -150,10 +154,15 @@ def _chat_messages(shown: Shown, messages: list[StoredMessage]) -> list[dict[str
                     for call, function in zip(calls, functions, strict=True)
                 ],
             }
-        for call in (call for call in calls if call.result):
-            assert call.result
-            result = text(shown.contents.message(call.result.id).text)
-            wire.append({"role": "tool", "tool_call_id": ids[id(call)], "content": result})
+        wire += [
+            {
+                "role": "tool",
+                "tool_call_id": ids[id(call)],
+                "content": text(contents.message(call.result.id).text),
+            }
+            for call in calls
+            if call.result
+        ]
     return wire
 
 

@@ -1,4 +1,4 @@
-"""Asking a model a recorded turn again. Nothing here can run a tool: a result is looked up, or there is none."""
+"""Asking a recorded turn again. Nothing here can run a tool: a result is looked up, or there is none."""
 
 import asyncio
 from dataclasses import dataclass, field, replace
@@ -120,7 +120,8 @@ class PlannedRerun(Observer):
             self.call = replace(self.call, messages=[*self.call.messages, *more])
 
     def _exchange(self, result: Result) -> list[dict[str, Any]]:
-        calls, results = [], []
+        calls: list[dict[str, Any]] = []
+        results = []
         for call, found in zip(result.tool_calls, filter(None, self._found), strict=True):
             call_id = call["id"] or f"call_{len(self.call.messages)}_{len(calls)}"
             function = {"name": call["name"], "arguments": call["arguments"] or "{}"}

@@ -95,8 +95,8 @@ def turn_of(shown: Shown, turn: Turn) -> dict[str, Any]:
 
 def _action(shown: Shown, turn: Turn, action: Action) -> dict[str, Any]:
     facts = shown.facts(action.span) if action.span else None
-    issued = turn.output and action.position is not None
-    call = shown.contents.message(turn.output).calls[action.position] if issued else None  # type: ignore[arg-type, index]
+    issued = shown.contents.message(turn.output).calls if turn.output else []
+    call = None if action.position is None else issued[action.position]
     return {
         "name": action.name,
         "arguments": shown.text((call and call.arguments) or (facts and facts.arguments) or ""),

@@ -13,7 +13,7 @@ from trajectories.storage.refreshing import FIRST_REAL_NS, load_nodes
 
 
 def waterfall(shown: Shown, trace: int | None = None) -> list[dict[str, Any]]:
-    """Each trace's clock starts at its own first span: the wait for a user's next message is nobody's time."""
+    """Each trace's clock starts at its own first span: the wait for the user is nobody's time."""
     nodes = [
         node for node in load_nodes([shown.trajectory.pk])[shown.trajectory.pk] if trace in (None, node.trace)
     ]

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from trajectories.storage.facts import StoredMessage
 
@@ -58,7 +59,7 @@ def align_history(old: Sequence[StoredMessage], new: Sequence[StoredMessage]) ->
             found.added.append(after)
     removed, added = set(found.removed), set(found.added)
     edges = [(-1, -1), *found.kept, (len(old), len(new))]
-    for (old_from, new_from), (old_to, new_to) in zip(edges, edges[1:], strict=False):
+    for (old_from, new_from), (old_to, new_to) in pairwise(edges):
         if old_to - old_from > 1 and new_to - new_from > 1:
             gone = [place for place in range(old_from + 1, old_to) if place in removed]
             come = [place for place in range(new_from + 1, new_to) if place in added]

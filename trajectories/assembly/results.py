@@ -1,4 +1,4 @@
-"""Pairing a tool's result with its call. Ids repeat within a conversation, so the nearest earlier call wins."""
+"""Pairing a tool's result with its call. Ids repeat in a conversation, so the nearest earlier call wins."""
 
 from collections.abc import Iterator, Sequence
 

@@ -27,12 +27,12 @@ def assemble(nodes: list[Node], contents: "Contents") -> Outline:
         matcher.take(node)
     made: dict[tuple[object, int], int] = {}
     for (node, turn), call in zip(turns.items(), calls, strict=True):
-        turn.previous, turn.is_fresh = call.previous and call.previous.number, call.is_fresh
+        turn.previous, turn.is_fresh = call.previous.number if call.previous else None, call.is_fresh
         for action in turn.actions:
             if action.signature:
                 key = (call.agent, call.caller), action.signature
                 action.repeats, made[key] = made.get(key), turn.number
-        outcomes = {step.outcome for step in (*turn.actions, *turn.retrievals)}  # type: ignore[attr-defined]
+        outcomes = {one.outcome for one in turn.actions} | {one.outcome for one in turn.retrievals}
         marks = {
             "tool_error": FAILED in outcomes,
             "empty_retrieval": EMPTY in outcomes,
@@ -73,8 +73,8 @@ def _turn(number: int, node: Node) -> Turn:
     turn = Turn(
         number, node.pk, node.trace, agent=node.agent, **{name: getattr(facts, name) for name in shared}
     )
-    turn.prompt = node.prompted and node.prompted.prompt
-    turn.variables = facts.variables or (node.prompted and node.prompted.variables)
+    prompted = node.prompted or facts
+    turn.prompt, turn.variables = prompted.prompt, facts.variables or prompted.variables
     return turn
 
 
@@ -85,7 +85,7 @@ def _call(turn: Turn, node: Node, contents: "Contents") -> Call:
         turn.length,
         contents.message(turn.output) if turn.output else None,
         agent=node.agent,
-        caller=node.action and node.action.pk,
+        caller=node.action.pk if node.action else None,
         trace=node.trace,
         tool_names=node.facts.tool_names,
         is_whole=not turn.gap,

@@ -34,7 +34,7 @@ def changed_fields(old: Any, new: Any, *, order_counts: bool = True) -> Fields:
         {path: _line(side[path]) for path in places if path in side} for side in (leaves.old, leaves.new)
     ]
     found = {path: {"change": "moved"} for path in leaves.moved if path in places}
-    for kind, levels in DeepDiff(*sides, view="tree", threshold_to_diff_deeper=0).items():
+    for kind, levels in DeepDiff(sides[0], sides[1], view="tree", threshold_to_diff_deeper=0).items():
         for level in levels:
             (path,) = level.path(output_format="list")
             found[path] = {"change": CHANGES.get(kind, "changed"), **leaves.shown(path)}

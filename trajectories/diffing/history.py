@@ -48,7 +48,7 @@ class HistoryDiff:
             if call:
                 earlier[call.signature] = message
 
-    def _places(self, before: int, after: int) -> dict[str, int]:
+    def _places(self, before: int, after: int) -> dict[str, Any]:
         return {"old_place": self._old_start + before + 1, "new_place": self._start + after + 1}
 
     def _note(self, kind: str, change: str, message: StoredMessage, label: str = "", **details: Any) -> None:
@@ -56,7 +56,8 @@ class HistoryDiff:
         self._changes.add(kind, change, label or message.role, message=shown, **details)
 
     def _note_added(self, place: int, earlier: StoredMessage | None) -> None:
-        message, where = self._new[place], {"new_place": self._start + place + 1}
+        message = self._new[place]
+        where: dict[str, Any] = {"new_place": self._start + place + 1}
         if message.role != "tool":
             self._note("history", "added", message, **where)
         elif not earlier:
@@ -66,7 +67,7 @@ class HistoryDiff:
         else:
             self._note_edit(earlier, place, where)
 
-    def _note_edit(self, old: StoredMessage, place: int, where: dict[str, int]) -> None:
+    def _note_edit(self, old: StoredMessage, place: int, where: dict[str, Any]) -> None:
         new = self._new[place]
         inner = inner_changes(self._said(old), self._said(new))
         kind, about = ("tool_result", self._about(place)) if new.role == "tool" else ("history", {})

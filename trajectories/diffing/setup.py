@@ -56,10 +56,9 @@ def _is_other_model(old: str, new: str) -> bool:
     return old not in (new, undated(new)) and new != undated(old)
 
 
-def _sections(side: Side | None) -> list[Part]:
+def _sections(side: Side) -> list[Part]:
     parts = []
-    for message in side.system if side else ():
-        assert side
+    for message in side.system:
         text = side.shown.contents.text(message.text)
         for section in split_sections(text):
             shown = side.shown.text(message.text, start=section.start, end=section.end)
@@ -74,7 +73,7 @@ def _compare_prompts(changes: Changes, old: Side | None, new: Side) -> None:
     ):
         changes.unchanged["system_prompt"] += len(after)
         return
-    before = _sections(old)
+    before = _sections(old) if old else []
     forms = [[(plain_form(part.title), plain_form(part.body)) for part in parts] for parts in (before, after)]
     found = align_keys(*_identities(*forms))
     moved = set(found.moved)

@@ -12,7 +12,7 @@ from trajectories.showing import Shown
 
 def diff_of(shown: Shown, turn: Turn) -> dict[str, Any]:
     changes, previous = Changes(), shown.previous(turn)
-    compare_setups(changes, previous and Side(shown, previous), Side(shown, turn))
+    compare_setups(changes, Side(shown, previous) if previous else None, Side(shown, turn))
     if turn.gap in ("", "provider"):
         HistoryDiff(changes, shown, turn).run()
     compare_documents(changes, shown, turn)

@@ -44,9 +44,11 @@ class Search:
         yield from self._of_messages("output", list(map(contents.message, replies)))
         for facts in filter(None, map(self._facts.get, _spans_of(turn))):
             role = {"call": "assistant"}.get(facts.kind, facts.kind)
-            asked = [Ref(one) for one in (facts.query, facts.arguments) if one and facts.kind != "tool"]
+            asked: list[Text] = [
+                Ref(one) for one in (facts.query, facts.arguments) if one and facts.kind != "tool"
+            ]
             documents = [part for one in self._shown.documents(facts) for part in (one["id"], one["text"])]
-            yield from (("output", role, text) for text in (facts.error, *asked, *documents))
+            yield from (("output", role, text) for text in [facts.error, *asked, *documents])
         if turn.number == len(self._shown.turns):
             yield from self._of_messages("output", listed[turn.length :])
 

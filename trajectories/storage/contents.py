@@ -109,7 +109,7 @@ class Saving:
         known = self._known()
         for piece in pieces:
             if piece.digest not in known and not piece.children:
-                piece.data  # noqa: B018
+                piece.packed()
             if piece.is_searchable and not known.get(piece.digest, (0, False))[1]:
                 self._entry(piece)
 
@@ -131,7 +131,7 @@ class Saving:
             piece.id, is_indexed = known.get(piece.digest, (0, False))
             if not piece.id:
                 piece.id = store.last_content_id = store.last_content_id + 1
-                new.append((piece.id, piece.digest, piece.is_searchable, piece.data))
+                new.append((piece.id, piece.digest, piece.is_searchable, piece.packed()))
             elif piece.is_searchable and not is_indexed:
                 newly_searchable.append((True, piece.id))
             if piece.is_searchable and not is_indexed:

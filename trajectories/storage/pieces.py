@@ -10,7 +10,6 @@ import math
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 # Below these, a reference or a zlib header costs more than it saves.
@@ -31,12 +30,14 @@ class Piece:
     children: list["Piece"]
     is_searchable: bool = False
     id: int = 0
+    _packed: bytes = b""
 
-    @cached_property
-    def data(self) -> bytes:
+    def packed(self) -> bytes:
         """Needs the children's ids."""
-        plain = self.encoded + b"\n" + b" ".join(b"%d" % child.id for child in self.children)
-        return zlib.compress(plain) if len(plain) >= MIN_COMPRESSED_BYTES else plain
+        if not self._packed:
+            plain = self.encoded + b"\n" + b" ".join(b"%d" % child.id for child in self.children)
+            self._packed = zlib.compress(plain) if len(plain) >= MIN_COMPRESSED_BYTES else plain
+        return self._packed
 
     @property
     def value(self) -> Any:
@@ -82,7 +83,8 @@ class Packer:
 
     def piece(self, value: Any, *, searchable: bool = False) -> Piece:
         """`value` is JSON that may hold pieces."""
-        self._found = children = []
+        children: list[Piece] = []
+        self._found = children
         encoded = self._encode(value).encode("utf-8", "surrogatepass")
         digest = hashlib.sha256(b"".join([encoded, *(child.digest for child in children)])).digest()[:16]
         if digest not in self.pieces:
