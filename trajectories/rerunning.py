@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from channels.db import database_sync_to_async
+from django.utils import timezone
 
 from evalplatform.core.errors import Refusal
 from evalplatform.core.text import storable
@@ -146,7 +147,7 @@ def rerun_of(shown: Shown, rerun: Rerun) -> dict[str, Any]:
     return {
         "id": rerun.pk,
         "user": rerun.user.username,
-        "created_at": rerun.created_at,
+        "created_at": timezone.localtime(rerun.created_at),
         "model": rerun.model,
         "edits": rerun.edits,
         "replies": [

@@ -21,6 +21,11 @@ export function duration(ms: number | null): string {
   return fill(gettext("%(number)s min"), { number: Math.round(ms / 60_000) });
 }
 
+/** The API gives times in the installation's zone, which is the zone that its filters take. */
+export function moment(iso: string): string {
+  return iso.slice(0, 16).replace("T", " ");
+}
+
 export function tokens(usage: Usage): string {
   if (usage.input_tokens === null && usage.output_tokens === null) return gettext("unknown");
   const counts = { input: count(usage.input_tokens), output: count(usage.output_tokens) };

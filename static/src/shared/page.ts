@@ -55,6 +55,22 @@ export function isCtrlEnter(event: KeyboardEvent): boolean {
   return event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing;
 }
 
+/** A click that does not ask for a new tab or window. */
+export function isPlainClick(event: MouseEvent): boolean {
+  return !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
+}
+
+/** Single-key shortcuts, which rest while the user is typing. */
+export function onKeys(actions: Record<string, () => unknown>): void {
+  addEventListener("keydown", (event) => {
+    const isTyping = (event.target as Element).closest("input, textarea, select") || event.isComposing;
+    const action = actions[event.key.toLowerCase()];
+    if (!action || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action();
+  });
+}
+
 export function recall<T>(storage: Storage, key: string): Partial<T> {
   return JSON.parse(storage.getItem(`evalplatform.${key}`) ?? "{}");
 }

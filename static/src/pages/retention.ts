@@ -1,0 +1,3 @@
+import { showRetention } from "../replay/retention";
+
+showRetention();

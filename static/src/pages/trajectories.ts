@@ -1,0 +1,3 @@
+import { showTrajectories } from "../replay/list";
+
+showTrajectories();

@@ -1,0 +1,3 @@
+import { showPair } from "../replay/pair";
+
+void showPair();

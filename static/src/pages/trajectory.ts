@@ -1,0 +1,3 @@
+import { showTrajectory } from "../replay/view";
+
+void showTrajectory();

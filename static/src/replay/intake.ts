@@ -1,0 +1,71 @@
+import { html, nothing } from "lit-html";
+
+import { post } from "../shared/api";
+import { fill } from "../shared/i18n";
+import { Activity, errorNote, onSubmit } from "../shared/page";
+import type { Imported } from "../shared/schema";
+import { field } from "../shared/widgets";
+
+/** The two ways in for a trace: an exporter, and a file. */
+export class Intake {
+  private importing: Activity;
+  private ids = new Set<number>();
+  private failures: string[] = [];
+
+  constructor(
+    private page: { list: string; tokens: string },
+    private imported: () => unknown,
+    redraw: () => void,
+  ) {
+    this.importing = new Activity(redraw);
+  }
+
+  private async upload(files: File[]) {
+    [this.ids, this.failures] = [new Set(), []];
+    for (const file of files) {
+      const body = new FormData();
+      body.set("file", file);
+      try {
+        for (const id of (await post<Imported>("trajectories/import/", body)).ids) this.ids.add(id);
+      } catch (error) {
+        this.failures.push(`${file.name}: ${(error as Error).message}`);
+      }
+    }
+    if (this.ids.size === 1 && files.length === 1) location.assign(`${this.page.list}${[...this.ids][0]}/`);
+    else if (this.ids.size) await this.imported();
+  }
+
+  view() {
+    const submit = onSubmit((values) =>
+      this.importing.run(() => this.upload(values.getAll("file") as File[])),
+    );
+    const done = ngettext(
+      "%(count)s trajectory imported.",
+      "%(count)s trajectories imported.",
+      this.ids.size,
+    );
+    const settings = [
+      `OTEL_EXPORTER_OTLP_ENDPOINT=${location.origin}`,
+      "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
+      "OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20TOKEN",
+    ];
+    return html`<div class="ep-pair">
+      <div class="ep-stack ep-tight">
+        <h3>${gettext("From a running app")}</h3>
+        <pre class="ep-code ep-select-all">${settings.join("\n")}</pre>
+        <p class="ep-muted">
+          ${gettext("For the Langfuse SDK, set LANGFUSE_BASE_URL to this site, LANGFUSE_SECRET_KEY to the token, and any public key.")}
+          <a class="ep-link" href=${this.page.tokens}>${gettext("Make a token")}</a>
+        </p>
+      </div>
+      <form class="ep-stack ep-tight" @submit=${submit}>
+        ${field(gettext("From files"), html`<input type="file" name="file" multiple required />`, gettext("JSON or JSONL: a list of messages, request and response bodies, OTLP/JSON, or a log of tau-bench, SWE-agent or OpenHands."))}
+        <p class="ep-row">
+          <button class="ep-button" aria-disabled=${this.importing.busy}>${this.importing.busy ? gettext("Importing…") : gettext("Import")}</button>
+          <span role="status">${this.ids.size ? fill(done, { count: this.ids.size }) : nothing}</span>
+        </p>
+        ${this.failures.map(errorNote)}
+      </form>
+    </div>`;
+  }
+}

@@ -1,0 +1,188 @@
+import { html, nothing } from "lit-html";
+import { keyed } from "lit-html/directives/keyed.js";
+import { live } from "lit-html/directives/live.js";
+
+import { get } from "../shared/api";
+import { count, moment } from "../shared/format";
+import { fill } from "../shared/i18n";
+import { errorNote, mount, onSubmit, pageData } from "../shared/page";
+import type { PaginatedTrajectoryRowList, TraceChoices, TrajectoryRow } from "../shared/schema";
+import { field, table } from "../shared/widgets";
+import { Intake } from "./intake";
+import { markBadge, markWords } from "./words";
+
+const FILTERS = [
+  "q",
+  "mark",
+  "model",
+  "prompt",
+  "prompt_version",
+  "end_user",
+  "external_id",
+  "since",
+  "until",
+];
+
+export function showTrajectories() {
+  const page = pageData<{ list: string; tokens: string; mayImport: boolean }>();
+  const redraw = mount(view);
+  const intake = new Intake(page, load, redraw);
+  const query = () => new URLSearchParams(location.search);
+  let found: PaginatedTrajectoryRowList | Error | null = null;
+  let choices: TraceChoices = { models: [], prompts: [] };
+  let picked = query().getAll("against").map(Number).filter(Boolean);
+  let [loads, visits, withoutTurns] = [0, 0, 0];
+
+  async function load() {
+    const asked = new URLSearchParams([...query()].filter(([name]) => [...FILTERS, "page"].includes(name)));
+    const listed = (hasTurns: boolean, more = "") =>
+      get<PaginatedTrajectoryRowList>(`trajectories/?${asked}&has_turns=${hasTurns}${more}`);
+    const [number, hasTurns] = [++loads, query().get("has_turns") !== "false"];
+    const loaded = await Promise.all([
+      listed(hasTurns),
+      hasTurns ? listed(false, "&page=1&page_size=1") : null,
+      get<TraceChoices>("trajectories/choices/"),
+    ]).catch((error: Error) => error);
+    if (number !== loads) return;
+    if (loaded instanceof Error) found = loaded;
+    else [found, withoutTurns, choices] = [loaded[0], loaded[1]?.count ?? 0, loaded[2]];
+    redraw();
+  }
+
+  function change(values: Record<string, string>) {
+    const merged = Object.entries({ ...Object.fromEntries(query()), page: "", ...values });
+    history.pushState(null, "", `?${new URLSearchParams(merged.filter(([, value]) => value))}`);
+    void load();
+  }
+
+  function filters() {
+    const now = query();
+    const submit = onSubmit((values) => {
+      const { version, ...given } = Object.fromEntries(values) as Record<string, string>;
+      const [prompt, prompt_version] = version ? JSON.parse(version) : ["", ""];
+      change({ ...given, prompt, prompt_version });
+    });
+    const apply = (event: Event) => (event.target as HTMLInputElement).form!.requestSubmit();
+    const select = (label: string, name: string, options: string[][], chosen = now.get(name)) => {
+      const listed =
+        chosen && !options.some(([value]) => value === chosen) ? [[chosen], ...options] : options;
+      return field(
+        label,
+        html`<select name=${name} @change=${apply}>
+          <option value="">${gettext("Any")}</option>
+          ${listed.map(([value, text]) => html`<option value=${value!} .selected=${live(value === chosen)}>${text ?? value}</option>`)}
+        </select>`,
+      );
+    };
+    const input = (label: string, name: string, type: string) =>
+      field(label, html`<input name=${name} type=${type} maxlength="200" value=${now.get(name) ?? ""} />`);
+    const versions = choices.prompts.map(({ name, version }) => [
+      JSON.stringify([name, version]),
+      `${name} ${version}`,
+    ]);
+    const version = now.has("prompt")
+      ? JSON.stringify([now.get("prompt"), now.get("prompt_version") ?? ""])
+      : "";
+    return html`<form class="ep-filters" role="search" @submit=${submit}>
+      ${input(gettext("Text or id"), "q", "search")} ${select(gettext("Mark"), "mark", Object.entries(markWords()))}
+      ${select(
+        gettext("Model"),
+        "model",
+        choices.models.map((model) => [model]),
+      )}
+      ${select(gettext("Prompt version"), "version", versions, version)} ${input(gettext("End user"), "end_user", "search")}
+      ${input(gettext("From"), "since", "datetime-local")} ${input(gettext("Until"), "until", "datetime-local")}
+      <p class="ep-row">
+        <button class="ep-button ep-primary">${gettext("Search")}</button>
+        ${location.search ? html`<a class="ep-link" href=${page.list}>${gettext("Clear")}</a>` : nothing}
+      </p>
+    </form>`;
+  }
+
+  function row(trajectory: TrajectoryRow) {
+    const { id, url, external_id: name, marks } = trajectory;
+    const pick = () => {
+      picked = picked.includes(id) ? picked.filter((other) => other !== id) : [...picked.slice(-1), id];
+      redraw();
+    };
+    const wanted = marks.find(({ mark }) => mark === query().get("mark"));
+    const search = query().has("q") ? `?${new URLSearchParams({ q: query().get("q")! })}` : "";
+    const label = fill(gettext("Compare %(name)s"), { name });
+    return [
+      html`<input type="checkbox" aria-label=${label} .checked=${live(picked.includes(id))} @change=${pick} />`,
+      html`<a class="ep-link" href="${url}${wanted ? `turns/${wanted.first_turn}/` : ""}${search}">${name}</a>
+        <div class="ep-muted ep-excerpt">${trajectory.title}</div>`,
+      html`<div class="ep-row">
+        ${marks.map(
+          ({ mark, count: times, first_turn: turn }) =>
+            html`<a href="${url}turns/${turn}/">${markBadge(mark, markWords()[mark] + (times > 1 ? ` × ${times}` : ""))}</a>`,
+        )}
+      </div>`,
+      count(trajectory.turn_count),
+      html`${trajectory.models.join(", ")}<div class="ep-muted">${trajectory.end_users.join(", ")}</div>`,
+      moment(trajectory.ended_at),
+    ];
+  }
+
+  function results({ count: total, next, results: rows }: PaginatedTrajectoryRowList) {
+    const number = Number(query().get("page") ?? 1);
+    const button = (label: string, values: Record<string, string>, style = "ep-button") =>
+      html`<button class=${style} @click=${() => change(values)}>${label}</button>`;
+    const label = ngettext("%(count)s trajectory", "%(count)s trajectories", total);
+    const others = ngettext(
+      "%(count)s more has no model call",
+      "%(count)s more have no model call",
+      withoutTurns,
+    );
+    const header = [
+      "",
+      gettext("Conversation"),
+      gettext("Marks"),
+      gettext("Turns"),
+      gettext("Model and end user"),
+      gettext("Last active"),
+    ];
+    const prompt = picked.length
+      ? gettext("Tick one more to compare.")
+      : gettext("Tick two to compare them.");
+    return html`<div class="ep-row ep-spread">
+        <p class="ep-row" role="status">
+          <strong>${fill(label, { count: count(total) })}</strong>
+          ${withoutTurns ? button(fill(others, { count: count(withoutTurns) }), { has_turns: "false" }, "ep-link ep-opener") : nothing}
+        </p>
+        ${
+          picked.length === 2
+            ? html`<a class="ep-button ep-primary" href="${page.list}${picked[0]}/compare/${picked[1]}/">${gettext("Compare the two")}</a>`
+            : html`<span class="ep-muted">${rows.length ? prompt : nothing}</span>`
+        }
+      </div>
+      ${rows.length ? html`<div id="trajectories">${table(header, rows.map(row))}</div>` : nothing}
+      <div class="ep-row">
+        ${number > 1 ? button(gettext("Newer"), { page: String(number - 1) }) : nothing}
+        ${next ? button(gettext("Older"), { page: String(number + 1) }) : nothing}
+      </div>`;
+  }
+
+  function view() {
+    if (!found) return nothing;
+    const isEmpty = !(found instanceof Error) && !found.count && !withoutTurns && !location.search;
+    const ways = html`<details class="ep-card" id="intake" ?open=${isEmpty}>
+      <summary>${gettext("Send or import traces")}</summary>
+      ${intake.view()}
+    </details>`;
+    return html`<div class="ep-stack">
+      ${isEmpty ? html`<p>${gettext("No trace has arrived yet.")} ${page.mayImport ? nothing : gettext("An engineer can send or import some.")}</p>` : nothing}
+      ${page.mayImport ? ways : nothing}
+      ${
+        isEmpty
+          ? nothing
+          : html`<section class="ep-card ep-stack">
+            ${keyed(visits, filters())} ${found instanceof Error ? errorNote(found.message) : results(found)}
+          </section>`
+      }
+    </div>`;
+  }
+
+  addEventListener("popstate", () => (visits++, load()));
+  void load();
+}

@@ -1,0 +1,177 @@
+import { html, nothing } from "lit-html";
+
+import { answer } from "../shared/answer";
+import { get, post } from "../shared/api";
+import { duration, moment, money, tokens } from "../shared/format";
+import { fill } from "../shared/i18n";
+import { Activity, errorNote, isCtrlEnter, onSubmit, recall, remember } from "../shared/page";
+import type {
+  PaginatedRerunList,
+  RecordedRequest,
+  ReplayedCall,
+  Rerun,
+  RerunReply,
+  Turn,
+} from "../shared/schema";
+import { badge, field, foldedText } from "../shared/widgets";
+import { messageBody, outcomeBadge, whatItDid } from "./messages";
+import { Panel } from "./panels";
+import { withoutEscapes } from "./state";
+import type { Texts } from "./texts";
+
+const MOST_STEPS = 10;
+const PROMPTS = ["system_prompt", "user_prompt"] as const;
+
+interface Draft {
+  model: string;
+  system_prompt: string;
+  user_prompt: string;
+  go_on: string;
+}
+
+export class Rerunning extends Panel {
+  private request: RecordedRequest | null = null;
+  private reruns: Rerun[] = [];
+  private running: Activity;
+  private draft: Partial<Draft>;
+
+  constructor(
+    private path: string,
+    private turn: Turn,
+    private models: string[],
+    private texts: Texts,
+    redraw: () => void,
+  ) {
+    super(redraw);
+    this.running = new Activity(redraw);
+    this.draft = recall(sessionStorage, `rerun.${turn.id}`);
+  }
+
+  protected async load() {
+    const [request, earlier] = await Promise.all([
+      get<RecordedRequest>(`${this.path}request/`),
+      get<PaginatedRerunList>(`${this.path}reruns/`),
+    ]);
+    [this.request, this.reruns] = [request, earlier.results];
+  }
+
+  protected loaded() {
+    if (!this.request) return null;
+    const [latest, ...earlier] = this.reruns;
+    const label = ngettext("%(count)s earlier re-run", "%(count)s earlier re-runs", earlier.length);
+    return html`${this.models.length ? this.form(this.request) : html`<p class="ep-note">${gettext("Add a model first.")}</p>`}
+      <div class="ep-pair" id="old-and-new">
+        <div class="ep-stack ep-tight">
+          <h3>${gettext("Recorded")} <span class="ep-muted">${this.turn.model}</span></h3>
+          ${whatItDid(this.turn, this.texts)}
+        </div>
+        <div class="ep-stack" id="reruns" aria-live="polite">
+          ${latest ? this.rerun(latest) : html`<p class="ep-muted">${gettext("The new reply will stand here.")}</p>`}
+          ${
+            earlier.length
+              ? html`<details>
+                <summary>${fill(label, { count: earlier.length })}</summary>
+                <div class="ep-stack">${earlier.map((one) => this.rerun(one))}</div>
+              </details>`
+              : nothing
+          }
+        </div>
+      </div>`;
+  }
+
+  /** A text box turns every line ending into a line feed, which is no edit. */
+  private edits(form: HTMLFormElement): Partial<Draft> {
+    const values = Object.fromEntries(new FormData(form)) as Partial<Draft>;
+    const lines = (text?: string | null) => text?.replace(/\r\n?/g, "\n");
+    for (const name of PROMPTS) if (lines(values[name]) === lines(this.request![name])) delete values[name];
+    return values;
+  }
+
+  private form(request: RecordedRequest) {
+    const submit = onSubmit((_, form) =>
+      this.running.run(async () => {
+        const { go_on: goOn, ...edits } = this.edits(form);
+        this.reruns.unshift(await post(`${this.path}reruns/`, { ...edits, steps: goOn ? MOST_STEPS : 1 }));
+      }),
+    );
+    const keep = (event: Event) =>
+      remember(
+        sessionStorage,
+        `rerun.${this.turn.id}`,
+        (this.draft = this.edits(event.currentTarget as HTMLFormElement)),
+      );
+    const keys = (event: KeyboardEvent) =>
+      isCtrlEnter(event) && (event.currentTarget as HTMLFormElement).requestSubmit();
+    const chosen = this.draft.model ?? this.turn.registered_model;
+    const box = (label: string, name: (typeof PROMPTS)[number]) =>
+      request[name] === null
+        ? nothing
+        : field(
+            label,
+            html`<textarea name=${name} class="ep-grows" .value=${this.draft[name] ?? request[name]}></textarea>`,
+          );
+    const notes = [
+      gettext("No tool is run: a call gets its recorded result, or none."),
+      request.tools_are_inferred
+        ? gettext("The tools' definitions were not recorded, so they are inferred from the calls.")
+        : "",
+      request.left_out.length
+        ? fill(gettext("Not sent again: %(names)s."), { names: request.left_out.join(", ") })
+        : "",
+    ];
+    return html`<form class="ep-stack ep-tight ep-rerun" @submit=${submit} @input=${keep} @keydown=${keys}>
+      ${box(gettext("System prompt"), "system_prompt")} ${box(gettext("Last user message"), "user_prompt")}
+      <div class="ep-row ep-controls">
+        ${field(gettext("Model"), html`<select name="model">${this.models.map((code) => html`<option ?selected=${code === chosen}>${code}</option>`)}</select>`)}
+        <div class="ep-choices">
+          <label><input type="checkbox" name="go_on" ?checked=${Boolean(this.draft.go_on)} />${gettext("Go on through recorded results")}</label>
+        </div>
+        <button class="ep-button ep-primary" aria-disabled=${this.running.busy}>
+          ${this.running.busy ? gettext("Running…") : gettext("Run")}
+        </button>
+      </div>
+      <p class="ep-muted">${notes.join(" ")}</p>
+      ${errorNote(this.running.error?.message)}
+    </form>`;
+  }
+
+  private rerun(rerun: Rerun) {
+    const edited = (label: string, text: unknown) =>
+      typeof text === "string"
+        ? html`<details><summary>${label}</summary>${foldedText(text)}</details>`
+        : nothing;
+    return html`<div class="ep-stack ep-tight">
+      <h3>${gettext("Re-run")} <span class="ep-muted">${rerun.model} · ${rerun.user} · ${moment(rerun.created_at)}</span></h3>
+      ${rerun.replies.map((reply) => this.reply(reply))} ${errorNote(rerun.refused)}
+      ${edited(gettext("Edited system prompt"), rerun.edits.system_prompt)}
+      ${edited(gettext("Edited user message"), rerun.edits.user_prompt)}
+    </div>`;
+  }
+
+  private reply({ tool_calls: calls, ...reply }: RerunReply) {
+    const isSilent = calls.length && !reply.output && !reply.reasoning && !reply.error;
+    const figures = [
+      tokens(reply.usage),
+      `${gettext("Fee")} ${money(reply.usage.fee)}`,
+      duration(reply.duration_ms),
+    ];
+    return html`${isSilent ? nothing : answer(reply, false)} ${calls.map((call) => this.call(call))}
+      <small class="ep-muted">${figures.join(" · ")}</small>`;
+  }
+
+  private call(call: ReplayedCall) {
+    const recorded = call.recorded_turn
+      ? fill(gettext("Recorded result, from turn %(number)s"), { number: call.recorded_turn })
+      : gettext("Recorded result");
+    return html`<div class="ep-entry" data-status=${call.status}>
+      <div class="ep-row">
+        <strong>${call.name}</strong>
+        ${call.status === "recorded" ? badge("running", recorded) : badge("pending", gettext("Not executed"))}
+        ${outcomeBadge(call.failed ? "failed" : "")}
+      </div>
+      <div class="ep-data">${foldedText(withoutEscapes(call.arguments))}</div>
+      ${errorNote(call.error)}
+      ${call.result ? html`<p class="ep-muted">${gettext("Result")}</p>${messageBody(call.result, this.texts)}` : nothing}
+    </div>`;
+  }
+}

@@ -1,0 +1,37 @@
+import type { TurnRow } from "../shared/schema";
+import { badge } from "../shared/widgets";
+
+export type Mark = TurnRow["marks"][number];
+
+export const markWords = (): Record<Mark, string> => ({
+  tool_error: gettext("Tool error"),
+  empty_retrieval: gettext("Empty retrieval"),
+  history_trimmed: gettext("History trimmed"),
+  repeated_call: gettext("Repeated call"),
+  model_error: gettext("Model error"),
+});
+
+export function markTone(mark: Mark): string {
+  return mark.endsWith("_error") ? "error" : "paused";
+}
+
+export function markBadge(mark: Mark, word = markWords()[mark]) {
+  return badge(markTone(mark), word);
+}
+
+export function roleWord(role: string): string {
+  const words = new Map([
+    ["system", gettext("System")],
+    ["user", gettext("User")],
+    ["assistant", gettext("Assistant")],
+    ["tool", gettext("Tool")],
+    ["retrieval", gettext("Retrieval")],
+  ]);
+  return words.get(role) ?? role;
+}
+
+/** What a turn did, in a few words. */
+export function deed(turn: TurnRow): string {
+  if (turn.tools.length) return [...new Set(turn.tools)].join(", ");
+  return turn.marks.includes("model_error") ? gettext("No reply") : gettext("Reply");
+}
