@@ -7,7 +7,7 @@ from importlib import import_module
 from benchmarks.provider import provider_process
 from tests.support.installation import Installation
 
-PARTS = ["server", "side_by_side", "lab", "usage_page"]
+PARTS = ["server", "side_by_side", "lab", "usage_page", "replay"]
 
 all_met = True
 with provider_process() as provider_url:
@@ -21,6 +21,6 @@ with provider_process() as provider_url:
             for figure in import_module(f"benchmarks.{part}").measure(site, provider_url):
                 all_met &= figure.is_met
                 verdict = "met" if figure.is_met else "MISSED"
-                measured = f"{figure.value:.3g} {figure.unit} (limit {figure.limit:g})"
+                measured = f"{figure.value:.4g} {figure.unit} (limit {figure.limit:g})"
                 print(f"{verdict:7}{figure.what:68}{measured:26}{figure.detail}", flush=True)
 sys.exit(not all_met)

@@ -15,10 +15,11 @@ class Figure:
     limit: float
     unit: str
     detail: str = ""
+    is_minimum: bool = False
 
     @property
     def is_met(self) -> bool:
-        return self.value < self.limit
+        return self.value > self.limit if self.is_minimum else self.value < self.limit
 
 
 def tail_ms(what: str, seconds: list[float], limit: float) -> Figure:

@@ -15,7 +15,8 @@ from evalplatform.jobs.consumer import StompConsumer  # noqa: E402
 
 # Served from the packages themselves, so there is no collecting step to forget.
 pages_and_assets = ServeStaticASGI(pages, autorefresh=settings.DEBUG, allow_all_origins=False)
-for storage in AppDirectoriesFinder().storages.values():
+# Of two files with one name the last added wins, and that must be the earlier app's.
+for storage in reversed(AppDirectoriesFinder().storages.values()):
     pages_and_assets.add_files(storage.location, prefix=settings.STATIC_URL)
 
 application = ProtocolTypeRouter(

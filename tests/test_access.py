@@ -37,6 +37,12 @@ API = [
     ("post", "sessions/0/picks/", STAFF),
     ("get", "batches/0/export/", STAFF),
     ("post", "batches/0/start/", ENGINEERS),
+    ("get", "trajectories/", STAFF),
+    ("get", "trajectories/0/turns/1/diff/", STAFF),
+    ("post", "trajectories/0/turns/1/reruns/", STAFF),
+    ("post", "trajectories/import/", {*ENGINEERS, "service"}),
+    ("put", "trajectories/retention/", ADMINS),
+    ("post", "trajectories/delete-end-user/", ADMINS),
 ]
 PAGES = [
     ("", STAFF),
@@ -64,6 +70,8 @@ PAGES = [
     ("eval_sessions/session/add/", ENGINEERS),
     ("eval_sessions/batch/", STAFF),
     ("eval_sessions/batch/add/", ENGINEERS),
+    ("trajectories/trajectory/", STAFF),
+    ("trajectories/store/", ADMINS),
     ("django_q/ormq/", set()),
     ("auth/group/", set()),
 ]

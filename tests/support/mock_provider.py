@@ -72,6 +72,11 @@ async def hangs(request, body):
     await asyncio.sleep(3600)
 
 
+def calls_tool(name, arguments):
+    function = {"name": name, "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)}
+    return Says([{"tool_calls": [{"index": 0, "id": "new-1", "function": function}]}], ending="tool_calls")
+
+
 def verdict(correctness, completeness=None, clarity=None, **options):
     scores = {
         "correctness": correctness,

@@ -99,7 +99,7 @@ function entry(change: InputChange, texts: Texts) {
       ${changeBadge(change.change, change.kind)}<strong>${label}</strong>
       ${outcomeBadge(change.message?.outcome)}<span class="ep-muted">${place(change)}</span>
     </div>
-    ${details(change, texts)}
+    ${change.change === "changed" ? texts.code(change.arguments) : nothing} ${details(change, texts)}
   </div>`;
 }
 

@@ -4,7 +4,7 @@ import { post } from "../shared/api";
 import { fill } from "../shared/i18n";
 import { Activity, errorNote, onSubmit } from "../shared/page";
 import type { Imported } from "../shared/schema";
-import { field } from "../shared/widgets";
+import { fileField } from "../shared/widgets";
 
 /** The two ways in for a trace: an exporter, and a file. */
 export class Intake {
@@ -59,7 +59,7 @@ export class Intake {
         </p>
       </div>
       <form class="ep-stack ep-tight" @submit=${submit}>
-        ${field(gettext("From files"), html`<input type="file" name="file" multiple required />`, gettext("JSON or JSONL: a list of messages, request and response bodies, OTLP/JSON, or a log of tau-bench, SWE-agent or OpenHands."))}
+        ${fileField(gettext("From files"), gettext("JSON or JSONL: a list of messages, request and response bodies, OTLP/JSON, or a log of tau-bench, SWE-agent or OpenHands."), { multiple: true })}
         <p class="ep-row">
           <button class="ep-button" aria-disabled=${this.importing.busy}>${this.importing.busy ? gettext("Importing…") : gettext("Import")}</button>
           <span role="status">${this.ids.size ? fill(done, { count: this.ids.size }) : nothing}</span>

@@ -31,7 +31,7 @@ export function showTrajectories() {
   let found: PaginatedTrajectoryRowList | Error | null = null;
   let choices: TraceChoices = { models: [], prompts: [] };
   let picked = query().getAll("against").map(Number).filter(Boolean);
-  let [loads, visits, withoutTurns] = [0, 0, 0];
+  let [loads, visits, withoutTurns, wasEmpty] = [0, 0, 0, false];
 
   async function load() {
     const asked = new URLSearchParams([...query()].filter(([name]) => [...FILTERS, "page"].includes(name)));
@@ -166,7 +166,8 @@ export function showTrajectories() {
   function view() {
     if (!found) return nothing;
     const isEmpty = !(found instanceof Error) && !found.count && !withoutTurns && !location.search;
-    const ways = html`<details class="ep-card" id="intake" ?open=${isEmpty}>
+    wasEmpty ||= isEmpty;
+    const ways = html`<details class="ep-card" id="intake" ?open=${wasEmpty}>
       <summary>${gettext("Send or import traces")}</summary>
       ${intake.view()}
     </details>`;

@@ -1,6 +1,6 @@
 import { html } from "lit-html";
 
-import { Activity, errorNote } from "../shared/page";
+import { Activity, errorNote, loadingNote } from "../shared/page";
 
 /** One way to look at a turn. It is made when first opened, and holds what it fetched until the turn is left. */
 export abstract class Panel {
@@ -18,7 +18,7 @@ export abstract class Panel {
 
   view(): unknown {
     const { error } = this.loading;
-    if (!error) return this.loaded() ?? html`<p class="ep-muted" role="status">${gettext("Loading…")}</p>`;
+    if (!error) return this.loaded() ?? loadingNote();
     const retry = () => this.loading.run(() => this.load());
     return html`${errorNote(error.message)}
       <p><button class="ep-button" @click=${retry}>${gettext("Try again")}</button></p>`;

@@ -5,7 +5,7 @@ import { keyed } from "lit-html/directives/keyed.js";
 import { get, send } from "../shared/api";
 import { count, duration, moment, tokens, totalFee } from "../shared/format";
 import { fill } from "../shared/i18n";
-import { Activity, errorNote, isPlainClick, mount, onKeys, pageData } from "../shared/page";
+import { Activity, errorNote, isPlainClick, loadingNote, mount, onKeys, pageData } from "../shared/page";
 import type { Match, TrajectoryIndex, Turn, TurnDiff, TurnRow } from "../shared/schema";
 import { facts } from "../shared/widgets";
 import { Finder } from "./finding";
@@ -128,7 +128,8 @@ export async function showTrajectory() {
   }
 
   function view(trajectory: TrajectoryIndex) {
-    const content = shown instanceof Error ? errorNote(shown.message) : keyed(shown, shown?.view());
+    const content =
+      shown instanceof Error ? errorNote(shown.message) : keyed(shown, shown?.view() ?? loadingNote());
     const body = trajectory.turns.length
       ? html`<div class="ep-replay">${timeline(trajectory)}<div class="ep-stack" aria-busy=${isLoading}>${content}</div></div>`
       : html`<section class="ep-card ep-stack">

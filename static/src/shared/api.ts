@@ -34,7 +34,11 @@ export async function send(
       method,
       signal,
       body: isJson ? JSON.stringify(body) : body,
-      headers: { "X-CSRFToken": cookie?.[1] ?? "", ...(isJson && { "Content-Type": "application/json" }) },
+      // A GET with any header of its own would not take the answer that the page preloaded.
+      headers: {
+        ...(method !== "GET" && { "X-CSRFToken": cookie?.[1] ?? "" }),
+        ...(isJson && { "Content-Type": "application/json" }),
+      },
     });
   } catch {
     throw new Error(

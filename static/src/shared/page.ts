@@ -20,6 +20,10 @@ export function errorNote(message: string | null | undefined) {
   return message ? html`<p class="ep-note" data-tone="error" role="alert">${message}</p>` : nothing;
 }
 
+export function loadingNote() {
+  return html`<p class="ep-muted" role="status">${gettext("Loading…")}</p>`;
+}
+
 /** Runs one request at a time for a part of a page, and keeps its error for that part to show. */
 export class Activity {
   busy = false;

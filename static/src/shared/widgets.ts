@@ -66,6 +66,24 @@ export function field(label: string, control: unknown, help = "") {
   </div>`;
 }
 
+/** The admin theme listens on every file input, and fails on one that is not its own widget. */
+export function fileField(
+  label: string,
+  help: string,
+  { multiple = false, chosen = (_: FileList) => {} } = {},
+) {
+  const change = {
+    capture: true,
+    handleEvent: (event: Event) => (
+      event.stopPropagation(),
+      chosen((event.target as HTMLInputElement).files!)
+    ),
+  };
+  return html`<div @change=${change}>
+    ${field(label, html`<input type="file" name="file" ?multiple=${multiple} required />`, help)}
+  </div>`;
+}
+
 export function sourceLink(source: Origin | null) {
   if (!source) return nothing;
   const text = fill(gettext("Made from: %(title)s"), { title: source.title });
