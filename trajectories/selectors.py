@@ -99,7 +99,9 @@ def _action(shown: Shown, turn: Turn, action: Action) -> dict[str, Any]:
     call = None if action.position is None else issued[action.position]
     return {
         "name": action.name,
-        "arguments": shown.text((call and call.arguments) or (facts and facts.arguments) or ""),
+        "arguments": shown.text(
+            (call and call.arguments) or (facts and facts.arguments) or "", ANSWER_PREVIEW
+        ),
         "result": action.result and shown.message(action.result),
         "outcome": action.outcome or None,
         "error": (facts and facts.error) or None,
