@@ -14,6 +14,8 @@ SYSTEM_FIELDS = ("system", "instructions", "system_instruction", "systemInstruct
 NOT_PARAMETERS = {*CONTENT_FIELDS, *SYSTEM_FIELDS, "tools", "functions", "model", "model_name", "_type"}
 NOT_PARAMETERS |= {"stream", "stream_options", "streaming", "is_stream", "timeout", "user", "metadata"}
 NOT_PARAMETERS |= {"extra_headers", "headers", "api_key"}
+ENVELOPE_FIELDS = {"object", "usage", "usageMetadata", "llm_output"}
+CHOICE_FIELDS = {"message", "finish_reason", "finishReason", "generation_info"}
 DOCUMENT_LISTS = ("documents", "docs", "results", "nodes", "hits", "matches", "chunks")
 
 
@@ -48,13 +50,17 @@ def read_response(step: Step, body: Any) -> None:
     alternatives = sequence(first(fields, "choices", "candidates", "generations"))
     choice = alternatives[0] if alternatives else None
     choice = mapping(choice[0] if isinstance(choice, list) and choice else choice)
-    if choice:
+    # In a span, JSON may be the model's own answer, which is free to have an `error` or `choices`.
+    is_envelope = (
+        not isinstance(body, str) or bool(fields.keys() & ENVELOPE_FIELDS) or fields.get("type") == "error"
+    )
+    if choice and (is_envelope or choice.keys() & CHOICE_FIELDS):
         reply = first(choice, "message", "content", "text")
-    elif fields.get("error") and "role" not in fields and not fields.get("output"):
-        reply, step.error = (
-            None,
-            step.error or text_of(mapping(fields["error"]), "message") or as_text(fields["error"]),
-        )
+    elif is_envelope and fields.get("error") and "role" not in fields and not fields.get("output"):
+        reply = None
+        step.error = step.error or text_of(mapping(fields["error"]), "message") or as_text(fields["error"])
+    elif isinstance(fields.get("output"), dict) and "stopReason" in fields:
+        reply = fields["output"].get("message")
     elif isinstance(fields.get("output"), list) and "usage" in fields:
         reply = fields["output"]
     elif isinstance(fields.get("message"), dict) and "role" in fields["message"]:
@@ -64,9 +70,28 @@ def read_response(step: Step, body: Any) -> None:
     is_answer = isinstance(reply, str) and not _holds_messages(reply)
     step.output = step.output or (Message("assistant", reply) if is_answer and reply else read_reply(reply))
     ending = {**fields, **mapping(choice.get("generation_info")), **choice}
-    step.finish_reason = step.finish_reason or text_of(ending, "finish_reason", "stop_reason", "finishReason")
+    step.finish_reason = step.finish_reason or text_of(
+        ending, "finish_reason", "stop_reason", "finishReason", "stopReason"
+    )
     if step.tokens == Tokens():
-        step.tokens = normalise(mapping(mapping(fields.get("llm_output")).get("token_usage")) or fields)
+        step.tokens = read_usage(mapping(mapping(fields.get("llm_output")).get("token_usage")) or fields)
+
+
+def read_usage(body: dict[str, Any]) -> Tokens:
+    """Of a response, or of its counts alone. A log may have written them as text."""
+    usage = first(body, "usage", "usageMetadata")
+    return normalise(_with_numbers(usage if isinstance(usage, dict) else body))
+
+
+def _with_numbers(counts: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _with_numbers(value)
+        if isinstance(value, dict)
+        else number(value)
+        if isinstance(value, str)
+        else value
+        for name, value in counts.items()
+    }
 
 
 def _holds_messages(text: str) -> bool:

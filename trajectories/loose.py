@@ -1,10 +1,13 @@
 """Picking values out of JSON whose shape nobody promised."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from evalplatform.core.canonical import as_text, parsed
+from evalplatform.core.canonical import DECODER, as_text, parsed
+
+_OPENS_MESSAGES = re.compile(r'\s*(?:\[\s*)+\{\s*"|\s*\{\s*"(?:messages|input|contents|model)"')
 
 
 def first(source: Mapping[str, Any], *names: str) -> Any:
@@ -24,6 +27,17 @@ def mapping(value: Any) -> dict[str, Any]:
 
 def sequence(value: Any) -> list[Any]:
     return found if isinstance(found := parsed(value), list) else []
+
+
+def is_cut_json(value: Any) -> bool:
+    """An attribute past the exporter's length limit arrives as JSON that stops short."""
+    if not (isinstance(value, str) and _OPENS_MESSAGES.match(value)):
+        return False
+    try:
+        DECODER.raw_decode(value.lstrip())
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 def number(value: Any) -> float | None:

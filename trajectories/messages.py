@@ -65,6 +65,11 @@ def is_message(item: Any) -> bool:
     )
 
 
+def role_of(message: dict[str, Any]) -> str:
+    role = text_of(_unwrapped(message), "role", "type").strip().lower()[:32]
+    return ROLES.get(role, role)
+
+
 def _is_pair(item: Any) -> bool:
     return isinstance(item, list) and len(item) == 2 and isinstance(item[0], str) and item[0] in KNOWN_ROLES
 
@@ -147,20 +152,23 @@ def _parts(content: Any) -> _Parts:
 def _read_item(item: Any, role: str) -> list[Message]:
     if _is_pair(item):
         item = {"role": item[0], "content": item[1]}
+    elif isinstance(item, dict) and item.keys() == {"parts"}:
+        # Gemini's role is optional.
+        item = {"role": role, **item}
     if not is_message(item):
         return [Message(role, as_text(item))]
     item = _unwrapped(item)
     if text_of(item, "type").endswith(RESULT_ENDINGS):
         return [_result(item)]
-    role = text_of(item, "role", "type").lower()[:32]
-    role = ROLES.get(role, role)
+    role = role_of(item)
     content = first(item, "content", "parts", "refusal", "tools")
     if role == "tool" and not any(
         _is_result(part) for part in (content if isinstance(content, list) else [])
     ):
         return [_result(item)]
     parts = _parts(content)
-    listed = sequence(item.get("tool_calls")) or sequence(item.get("invalid_tool_calls"))
+    # LangChain lists a call whose arguments are not JSON apart from the others.
+    listed = sequence(item.get("tool_calls")) + sequence(item.get("invalid_tool_calls"))
     listed = listed or ([item["function_call"]] if item.get("function_call") else [])
     # LangChain lists Anthropic's calls a second time.
     in_content = {call.id for call in parts.calls}
@@ -185,16 +193,20 @@ def _is_result(part: Any) -> bool:
 
 def _call(entry: dict[str, Any]) -> ToolCall:
     function = mapping(entry.get("function")) or entry
+    # A provider's own tool has no name but its type, such as `web_search_call`.
+    kind = text_of(entry, "type").removesuffix("_call")
     return ToolCall(
         text_of(entry, "call_id", "id", "toolUseId", "toolCallId"),
-        text_of(function, "name", "toolName") or text_of(entry, "type").removesuffix("_call"),
+        text_of(function, "name", "toolName") or ("" if kind in ("function", "tool") else kind),
         text_of(function, "arguments", "args", "input", "action"),
     )
 
 
 def _result(entry: dict[str, Any]) -> Message:
     content = first(entry, "content", "response", "result", "output", "parts")
-    is_parts = isinstance(content, list) and bool(content) and all(map(_is_plain_part, content))
+    listed = content if isinstance(content, list) else []
+    # Bedrock's parts have no type, but its results are always parts.
+    is_parts = bool(listed) and ("toolUseId" in entry or all(map(_is_plain_part, listed)))
     parts = _parts(content if is_parts else as_text(content))
     call_id = text_of(entry, "tool_call_id", "tool_use_id", "call_id", "toolUseId", "toolCallId", "id")
     return Message(

@@ -1,6 +1,8 @@
 """Each dialect is a module whose `read` gives a span's `Step`, or None for a span that is not its own."""
 
+import json
 import logging
+from contextlib import suppress
 
 from trajectories.dialects import genai, langfuse, openinference, openllmetry, pydantic_ai
 from trajectories.loose import first, mapping, text_of
@@ -27,6 +29,8 @@ def read_span(span: Span) -> Reading:
     attributes = span.attributes
     step = _step(span)
     step.error = step.error or _error(span)
+    # LangChain gives the id of a tool's call only in the message that it wraps the result in.
+    step.call_id = step.call_id or (step.result.call_id if step.result else "")
     return Reading(
         span,
         step,
@@ -55,8 +59,12 @@ def _step(span: Span) -> Step:
 
 
 def _label(span: Span, *names: str) -> str:
-    # Langfuse sends metadata as JSON, with its quotes.
-    return (text_of(span.attributes, *names) or text_of(span.resource, *names)).strip('"')
+    text = text_of(span.attributes, *names) or text_of(span.resource, *names)
+    # Langfuse sends metadata as JSON, with its quotes and escapes.
+    if text.startswith('"'):
+        with suppress(ValueError):
+            return str(json.loads(text))
+    return text
 
 
 def _error(span: Span) -> str:
@@ -65,7 +73,10 @@ def _error(span: Span) -> str:
         return ""
     raised = next((event.attributes for event in reversed(span.events) if event.name == "exception"), {})
     kind = kind or text_of(raised, "exception.type")
-    said = span.status_message or text_of(raised, "exception.message")
+    said = span.status_message
+    # OpenInference puts the whole traceback in the status.
+    if not said or "Traceback (most recent call last)" in said:
+        said = text_of(raised, "exception.message") or said
     return (
         f"{kind}: {said}"
         if kind and said and kind.rpartition(".")[2] not in said

@@ -6,7 +6,7 @@ from evalplatform.core.canonical import as_text, parsed
 from evalplatform.usage.counts import Tokens
 from trajectories import bodies
 from trajectories.dialects import genai_events
-from trajectories.loose import first, number, numbered, sequence, text_of, under
+from trajectories.loose import first, is_cut_json, mapping, number, numbered, sequence, text_of, under
 from trajectories.messages import read_messages, read_reply, read_result
 from trajectories.steps import Span, Step
 
@@ -49,7 +49,7 @@ def read(span: Span) -> Step | None:
         return Step(
             "retrieval",
             NAME,
-            text_of(attributes, "gen_ai.data_source.id") or span.name,
+            text_of(attributes, "gen_ai.data_source.id") or span.name.removeprefix(f"{operation} "),
             query=text_of(attributes, "gen_ai.retrieval.query.text"),
             documents=bodies.read_documents(attributes.get("gen_ai.retrieval.documents")),
         )
@@ -62,8 +62,12 @@ def read(span: Span) -> Step | None:
 
 def _looks_like_a_call(span: Span) -> bool:
     named = ("gen_ai.request.model", "gen_ai.response.model", "gen_ai.input.messages", "gen_ai.prompt.0.role")
-    has_events = any(event.name.startswith("gen_ai.") for event in span.events)
-    return (has_events or any(name in span.attributes for name in named)) and "embed" not in span.name.lower()
+    is_named = any(name in span.attributes for name in named)
+    return (is_named or has_messages_in_events(span)) and "embed" not in span.name.lower()
+
+
+def has_messages_in_events(span: Span) -> bool:
+    return bool(genai_events.as_attributes(span.events))
 
 
 def tokens(attributes: dict[str, Any]) -> Tokens:
@@ -83,13 +87,14 @@ def call(span: Span) -> Step:
         finish_reason=as_text((sequence(reasons) or [reasons or ""])[0]),
     )
     sent = parsed(first(attributes, "gen_ai.input.messages", "gen_ai.prompt"))
-    # An attribute past the exporter's length limit arrives as broken JSON.
-    step.is_cut = isinstance(sent, str) and sent.startswith("[{")
-    if not sent:
-        sent = [_message(entry) for entry in numbered(attributes, "gen_ai.prompt")]
-        step.is_cut = span.dropped > 0
-    bodies.read_request(step, sent)
-    step.messages = _with_instructions(step, attributes.get("gen_ai.system_instructions"))
+    instructions = attributes.get("gen_ai.system_instructions")
+    # With an attribute or an event for each message, any that the exporter dropped may be one.
+    is_one_attribute = bool(sent and first(span.attributes, "gen_ai.input.messages", "gen_ai.prompt"))
+    step.is_cut = (
+        is_cut_json(sent) or is_cut_json(instructions) or (span.dropped > 0 and not is_one_attribute)
+    )
+    bodies.read_request(step, sent or [_message(entry) for entry in numbered(attributes, "gen_ai.prompt")])
+    step.messages = _with_instructions(step, instructions)
     if (tools := attributes.get("gen_ai.tool.definitions")) is not None:
         step.tools = bodies.read_tools(tools)
     bodies.read_settings(step, under(attributes, "gen_ai.request."))
@@ -97,6 +102,7 @@ def call(span: Span) -> Step:
     outputs = sequence(attributes.get("gen_ai.output.messages"))[:1]
     completions = [_message(entry, "assistant") for entry in numbered(attributes, "gen_ai.completion")[:1]]
     step.output = read_reply(outputs or completions)
+    step.finish_reason = step.finish_reason or text_of(mapping(outputs and outputs[0]), "finish_reason")
     bodies.read_response(step, first(attributes, "gen_ai.completion", "gen_ai.output.messages"))
     return step
 

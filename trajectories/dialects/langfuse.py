@@ -1,10 +1,10 @@
 from typing import Any
 
 from evalplatform.core.canonical import as_text, parsed
-from evalplatform.usage.counts import Tokens, normalise
+from evalplatform.usage.counts import Tokens
 from trajectories import bodies
 from trajectories.dialects import genai
-from trajectories.loose import mapping, number, text_of, under
+from trajectories.loose import is_cut_json, mapping, number, text_of, under
 from trajectories.messages import read_result
 from trajectories.steps import Span, Step
 
@@ -49,6 +49,7 @@ def _call(span: Span, fields: dict[str, Any]) -> Step:
         cost_usd=number(mapping(fields.get("cost_details")).get("total")),
     )
     request = parsed(fields.get("input"))
+    step.is_cut = is_cut_json(request)
     if isinstance(request, list):
         # The LangChain handler lists the tools' definitions after the messages.
         tools = [item["content"] for item in request if _is_definition(item)]
@@ -71,7 +72,7 @@ def _is_definition(item: Any) -> bool:
 
 def _tokens(usage: dict[str, Any]) -> Tokens:
     if not usage.keys() & {"input", "output"}:
-        return normalise(usage)
+        return bodies.read_usage(usage)
     # In Langfuse's own form each token is in exactly one count.
     counts = {name: count for name, value in usage.items() if (count := number(value)) is not None}
 

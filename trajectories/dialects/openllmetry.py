@@ -10,11 +10,12 @@ from trajectories.messages import read_result
 from trajectories.steps import Span, Step
 
 NAME = "openllmetry"
+OWN_ATTRIBUTES = ("traceloop.", "llm.request.", "llm.usage.", "gen_ai.is_streaming")
 
 
 def read(span: Span) -> Step | None:
     attributes = span.attributes
-    if not any(name.startswith(("traceloop.", "llm.request.", "llm.usage.")) for name in attributes):
+    if not any(name.startswith(OWN_ATTRIBUTES) for name in attributes):
         return None
     kind, request_type = attributes.get("traceloop.span.kind"), attributes.get("llm.request.type")
     name = text_of(attributes, "gen_ai.tool.name", "traceloop.entity.name") or span.name
@@ -34,6 +35,9 @@ def read(span: Span) -> Step | None:
         )
     else:
         step = genai.read(span) or (Step("agent", name=name) if kind == "agent" else Step("other"))
+    if kind == "task" and step.kind == "other" and genai.has_messages_in_events(span):
+        # For LangChain it logs a call's messages under the task around the call. The two count once.
+        step = genai.call(span)
     if step.kind == "retrieval" and step.documents is None:
         step.query, step.documents = text_of(mapping(given), "query"), bodies.read_documents(returned)
     if step.kind == "call" and (functions := numbered(attributes, "llm.request.functions")):
