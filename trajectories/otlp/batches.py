@@ -1,8 +1,8 @@
 """What one export request holds, whichever encoding it came in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from django.utils.translation import gettext as _
 
@@ -12,9 +12,12 @@ from trajectories.loose import text_of
 from trajectories.steps import Event, LoggedEvent, Span
 
 MAX_RECORDS = 20_000
+MAX_VALUES = 2_000_000
 MAX_NESTING = MAX_DEPTH // 2
 LAST_NANOSECOND = 2**63 - 1
 NOT_HEX = str.maketrans("", "", "0123456789abcdef")
+
+Items = TypeVar("Items", bound=Sized)
 
 
 class BadRecord(ValueError):
@@ -31,6 +34,14 @@ class Batch:
     events: list[LoggedEvent] = field(default_factory=list)
     rejections: list[str] = field(default_factory=list)
     count: int = 0
+    values: int = 0
+
+    def weighed(self, items: Items) -> Items:
+        """An empty value takes two bytes, so the limit on size alone would let in minutes of work."""
+        self.values += len(items)
+        if self.values > MAX_VALUES:
+            raise TooLarge(_("There are more than %(limit)d attributes and values.") % {"limit": MAX_VALUES})
+        return items
 
     def expect(self, count: int) -> None:
         if self.count + count > MAX_RECORDS:
@@ -40,7 +51,7 @@ class Batch:
         """One bad record does not lose the others."""
         self.count += 1
         try:
-            record = read(*arguments)
+            record = read(self, *arguments)
             if isinstance(record, Span):
                 _check_span(record)
                 self.spans.append(record)

@@ -19,16 +19,17 @@ SIGNALS = ("resourceSpans", "resource_spans", "resourceLogs", "resource_logs")
 
 def read_export(document: Any, batch: Batch) -> Batch:
     try:
-        for group in _field(document, "resourceSpans", list):
-            resource = _pairs(_field(group, "resource", dict))
-            for scoped in _field(group, "scopeSpans", list):
+        for group in batch.weighed(_field(document, "resourceSpans", list)):
+            resource = _pairs(batch, _field(group, "resource", dict))
+            for scoped in batch.weighed(_field(group, "scopeSpans", list)):
                 source, spans = _field(scoped, "scope", dict), _field(scoped, "spans", list)
-                scope = {name: _field(source, name, str) for name in ("name", "version")} | _pairs(source)
+                scope = {name: _field(source, name, str) for name in ("name", "version")}
+                scope.update(_pairs(batch, source))
                 batch.expect(len(spans))
                 for span in spans:
                     batch.add(_span, span, resource, scope)
-        for group in _field(document, "resourceLogs", list):
-            for scoped in _field(group, "scopeLogs", list):
+        for group in batch.weighed(_field(document, "resourceLogs", list)):
+            for scoped in batch.weighed(_field(group, "scopeLogs", list)):
                 batch.expect(len(records := _field(scoped, "logRecords", list)))
                 for record in records:
                     batch.add(_log_record, record)
@@ -79,7 +80,7 @@ def _id(source: Any, name: str) -> str:
     return text.lower()
 
 
-def _span(span: Any, resource: dict[str, Any], scope: dict[str, Any]) -> Span:
+def _span(batch: Batch, span: Any, resource: dict[str, Any], scope: dict[str, Any]) -> Span:
     status = _field(span, "status", dict)
     return Span(
         _id(span, "traceId"),
@@ -90,14 +91,14 @@ def _span(span: Any, resource: dict[str, Any], scope: dict[str, Any]) -> Span:
         _integer(span, "endTimeUnixNano"),
         failed=status.get("code") in (2, "STATUS_CODE_ERROR"),
         status_message=_field(status, "message", str),
-        attributes=_pairs(span),
+        attributes=_pairs(batch, span),
         events=[
-            Event(_field(event, "name", str), _integer(event, "timeUnixNano"), _pairs(event))
-            for event in _field(span, "events", list)
+            Event(_field(event, "name", str), _integer(event, "timeUnixNano"), _pairs(batch, event))
+            for event in batch.weighed(_field(span, "events", list))
         ],
         links=[
-            {"trace_id": _id(link, "traceId"), "span_id": _id(link, "spanId"), **_pairs(link)}
-            for link in _field(span, "links", list)
+            {"trace_id": _id(link, "traceId"), "span_id": _id(link, "spanId"), **_pairs(batch, link)}
+            for link in batch.weighed(_field(span, "links", list))
         ],
         dropped=_integer(span, "droppedAttributesCount") + _integer(span, "droppedEventsCount"),
         resource=resource,
@@ -105,25 +106,25 @@ def _span(span: Any, resource: dict[str, Any], scope: dict[str, Any]) -> Span:
     )
 
 
-def _log_record(record: Any) -> LoggedEvent | None:
+def _log_record(batch: Batch, record: Any) -> LoggedEvent | None:
     return logged_event(
         _id(record, "traceId"),
         _id(record, "spanId"),
         _field(record, "eventName", str),
         _integer(record, "timeUnixNano") or _integer(record, "observedTimeUnixNano"),
-        _pairs(record),
-        _value(_field(record, "body", dict), MAX_NESTING),
+        _pairs(batch, record),
+        _value(batch, _field(record, "body", dict), MAX_NESTING),
     )
 
 
-def _pairs(owner: Any, name: str = "attributes", depth: int = MAX_NESTING) -> dict[str, Any]:
+def _pairs(batch: Batch, owner: Any, name: str = "attributes", depth: int = MAX_NESTING) -> dict[str, Any]:
     return {
-        _field(pair, "key", str): _value(_field(pair, "value", dict), depth)
-        for pair in _field(owner, name, list)
+        _field(pair, "key", str): _value(batch, _field(pair, "value", dict), depth)
+        for pair in batch.weighed(_field(owner, name, list))
     }
 
 
-def _value(value: Any, depth: int) -> Any:
+def _value(batch: Batch, value: Any, depth: int) -> Any:
     if _given(value, "stringValue") is not None:
         return _field(value, "stringValue", str)
     if _given(value, "intValue") is not None:
@@ -138,5 +139,5 @@ def _value(value: Any, depth: int) -> Any:
     if not depth:
         raise too_deep()
     if named is not None:
-        return _pairs(named, "values", depth - 1)
-    return [_value(inner, depth - 1) for inner in _field(listed, "values", list)]
+        return _pairs(batch, named, "values", depth - 1)
+    return [_value(batch, inner, depth - 1) for inner in batch.weighed(_field(listed, "values", list))]

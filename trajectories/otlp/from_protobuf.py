@@ -1,7 +1,7 @@
 import base64
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -42,11 +42,11 @@ def _types() -> dict[str, Any]:
 def read_traces(body: bytes) -> Batch:
     batch = Batch()
     try:
-        for group in _types()["TracesData"].FromString(body).resource_spans:
-            resource = _pairs(group.resource.attributes)
-            for scoped in group.scope_spans:
+        for group in batch.weighed(_types()["TracesData"].FromString(body).resource_spans):
+            resource = _pairs(batch, group.resource.attributes)
+            for scoped in batch.weighed(group.scope_spans):
                 scope = {"name": _text(scoped.scope.name), "version": _text(scoped.scope.version)}
-                scope.update(_pairs(scoped.scope.attributes))
+                scope.update(_pairs(batch, scoped.scope.attributes))
                 batch.expect(len(scoped.spans))
                 for encoded in scoped.spans:
                     batch.add(_span, encoded, resource, scope)
@@ -58,8 +58,8 @@ def read_traces(body: bytes) -> Batch:
 def read_logs(body: bytes) -> Batch:
     batch = Batch()
     try:
-        for group in _types()["LogsData"].FromString(body).resource_logs:
-            for scoped in group.scope_logs:
+        for group in batch.weighed(_types()["LogsData"].FromString(body).resource_logs):
+            for scoped in batch.weighed(group.scope_logs):
                 batch.expect(len(scoped.log_records))
                 for encoded in scoped.log_records:
                     batch.add(_log_record, encoded)
@@ -80,7 +80,7 @@ def _decoded(kind: str, encoded: bytes) -> Any:
         raise BadRecord(detail % {"limit": MAX_NESTING}) from None
 
 
-def _span(encoded: bytes, resource: dict[str, Any], scope: dict[str, Any]) -> Span:
+def _span(batch: Batch, encoded: bytes, resource: dict[str, Any], scope: dict[str, Any]) -> Span:
     span = _decoded("Span", encoded)
     return Span(
         span.trace_id.hex(),
@@ -91,11 +91,14 @@ def _span(encoded: bytes, resource: dict[str, Any], scope: dict[str, Any]) -> Sp
         span.end_time_unix_nano,
         failed=span.status.code == trace_pb2.Status.STATUS_CODE_ERROR,
         status_message=_text(span.status.message),
-        attributes=_pairs(span.attributes),
-        events=[Event(_text(one.name), one.time_unix_nano, _pairs(one.attributes)) for one in span.events],
+        attributes=_pairs(batch, span.attributes),
+        events=[
+            Event(_text(one.name), one.time_unix_nano, _pairs(batch, one.attributes))
+            for one in batch.weighed(span.events)
+        ],
         links=[
-            {"trace_id": one.trace_id.hex(), "span_id": one.span_id.hex(), **_pairs(one.attributes)}
-            for one in span.links
+            {"trace_id": one.trace_id.hex(), "span_id": one.span_id.hex(), **_pairs(batch, one.attributes)}
+            for one in batch.weighed(span.links)
         ],
         dropped=span.dropped_attributes_count + span.dropped_events_count,
         resource=resource,
@@ -103,15 +106,15 @@ def _span(encoded: bytes, resource: dict[str, Any], scope: dict[str, Any]) -> Sp
     )
 
 
-def _log_record(encoded: bytes) -> LoggedEvent | None:
+def _log_record(batch: Batch, encoded: bytes) -> LoggedEvent | None:
     record = _decoded("LogRecord", encoded)
     return logged_event(
         record.trace_id.hex(),
         record.span_id.hex(),
         _text(record.event_name),
         record.time_unix_nano or record.observed_time_unix_nano,
-        _pairs(record.attributes),
-        _value(record.body, MAX_NESTING),
+        _pairs(batch, record.attributes),
+        _value(batch, record.body, MAX_NESTING),
     )
 
 
@@ -119,11 +122,11 @@ def _text(encoded: bytes) -> str:
     return encoded.decode(errors="replace")
 
 
-def _pairs(pairs: Iterable[Any], depth: int = MAX_NESTING) -> dict[str, Any]:
-    return {_text(pair.key): _value(pair.value, depth) for pair in pairs}
+def _pairs(batch: Batch, pairs: Collection[Any], depth: int = MAX_NESTING) -> dict[str, Any]:
+    return {_text(pair.key): _value(batch, pair.value, depth) for pair in batch.weighed(pairs)}
 
 
-def _value(value: Any, depth: int) -> Any:
+def _value(batch: Batch, value: Any, depth: int) -> Any:
     kind = value.WhichOneof("value")
     if kind == "string_value":
         return _text(value.string_value)
@@ -131,8 +134,8 @@ def _value(value: Any, depth: int) -> Any:
         if not depth:
             raise too_deep()
         if kind == "kvlist_value":
-            return _pairs(value.kvlist_value.values, depth - 1)
-        return [_value(inner, depth - 1) for inner in value.array_value.values]
+            return _pairs(batch, value.kvlist_value.values, depth - 1)
+        return [_value(batch, inner, depth - 1) for inner in batch.weighed(value.array_value.values)]
     if kind == "bytes_value":
         return base64.b64encode(value.bytes_value).decode()
     found = kind and getattr(value, kind)
