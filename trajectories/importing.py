@@ -12,11 +12,10 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core.canonical import DECODER, MAX_DEPTH, is_too_deep
 from evalplatform.core.errors import Refusal, TooLarge
-from evalplatform.usage.counts import normalise
 from trajectories import bodies
 from trajectories.dialects import read_span
 from trajectories.loose import first, mapping, number, text_of
-from trajectories.messages import is_message, read_messages
+from trajectories.messages import is_message, read_messages, role_of
 from trajectories.otlp import from_json
 from trajectories.otlp.batches import MAX_RECORDS, Batch
 from trajectories.steps import LoggedEvent, Message, Reading, Span, Step
@@ -44,7 +43,7 @@ def read_file(name: str, content: bytes) -> Imported:
     records = documents[0] if len(documents) == 1 and isinstance(documents[0], list) else documents
     if not records:
         raise Refusal(_("The file holds no messages."), field="file")
-    is_one = is_message(records[0]) or _is_exchange(records[0])
+    is_one = any(is_message(record) or _is_exchange(record) for record in records)
     conversations = [records] if is_one else records
     imported = Imported()
     stem = PurePath(name).stem.removesuffix(".traj")
@@ -58,7 +57,8 @@ def read_file(name: str, content: bytes) -> Imported:
         trace_id = readings[0].span.trace_id
         imported.labels[trace_id] = label or (f"{stem}#{position}" if len(conversations) > 1 else stem)
         imported.readings += readings
-        if len(imported.readings) > MAX_RECORDS:
+        # Each conversation has one span besides its turns.
+        if len(imported.readings) - position > MAX_RECORDS:
             raise TooLarge(_("The file has more than %(limit)d turns.") % {"limit": MAX_RECORDS})
     return imported
 
@@ -94,7 +94,10 @@ def _exports(documents: list[Any]) -> Imported:
                 _("Entry %(number)d is not OTLP/JSON, as the others are.") % {"number": position},
                 field="file",
             )
-        from_json.read_export(document, batch)
+        try:
+            from_json.read_export(document, batch)
+        except Refusal as refusal:
+            raise type(refusal)(refusal.detail, field="file") from None
     if batch.rejections or not batch.spans:
         raise Refusal(batch.complaint or _("The file holds no spans."), field="file")
     return Imported([read_span(span) for span in batch.spans], batch.events)
@@ -108,7 +111,7 @@ def _readings(conversation: Any) -> list[Reading]:
     # The same conversation gets the same id, so importing it twice stores it once.
     encoded = json.dumps(conversation, sort_keys=True).encode()
     trace_id = hashlib.blake2b(encoded, digest_size=16).hexdigest()
-    is_log = isinstance(conversation, list) and conversation and _is_exchange(conversation[0])
+    is_log = isinstance(conversation, list) and any(map(_is_exchange, conversation))
     record = {} if is_log else conversation if isinstance(conversation, dict) else {"messages": conversation}
     calls = list(_logged_calls(conversation)) if is_log else _transcript_calls(record)
     if not calls:
@@ -140,7 +143,7 @@ def _logged_calls(exchanges: list[Any]) -> Iterator[tuple[Step, dict[str, Any]]]
         step = Step("call", DIALECT, model=text_of(response, "model"))
         bodies.read_request(step, exchange["request"])
         step.error = text_of(exchange, "error")
-        bodies.read_response(step, response or None)
+        bodies.read_response(step, response or exchange.get("response") or None)
         system = [message for message in step.messages[:1] if message.role == "system"]
         if earlier := kept_by_provider.get(text_of(step.parameters, "previous_response_id")):
             step.messages = [*system, *earlier, *step.messages[len(system) :]]
@@ -167,7 +170,8 @@ def _transcript_calls(record: dict[str, Any]) -> list[tuple[Step, dict[str, Any]
     system = bodies.system_messages(first(record, *bodies.SYSTEM_FIELDS))
     messages = system + read_messages(items)
     # SWE-agent puts worked examples in the history, which no model wrote.
-    examples = max((place for place, item in enumerate(items, start=1) if item.get("is_demo")), default=0)
+    last_demo = max((place for place, item in enumerate(items, start=1) if item.get("is_demo")), default=0)
+    examples = len(system) + len(read_messages(items[:last_demo]))
     shared = Step("call", DIALECT, model=text_of(mapping(record.get("response")), "model"))
     settings: dict[str, Any] = {
         name: record[name]
@@ -176,14 +180,14 @@ def _transcript_calls(record: dict[str, Any]) -> list[tuple[Step, dict[str, Any]
     }
     bodies.read_settings(shared, {**settings, **mapping(record.get("kwargs"))})
     shared.messages = messages
-    replies = [item for item in items if item.get("role") == "assistant"]
+    replies = [item for item in items if role_of(item) == "assistant"]
     places = [place for place, message in enumerate(messages) if message.role == "assistant"]
     originals = replies if len(replies) == len(places) else [{}] * len(places)
     calls = []
     for place, original in zip(places, originals, strict=True):
         if place >= examples:
             step = Step(**{**vars(shared), "length": place, "output": messages[place]})
-            step.tokens = normalise({"usage": mapping(original.get("usage"))})
+            step.tokens = bodies.read_usage({"usage": mapping(original.get("usage"))})
             calls.append((step, original))
     if response := mapping(record.get("response")):
         last = Step(**{**vars(shared), "cost_usd": number(record.get("cost"))})
