@@ -13,8 +13,12 @@ MAX_FALSE_STARTS = 50
 
 _WIDE = rf"{UNSPACED}\u3000-\u303f\uff00-\uffef“”‘’…—"
 _SPACE_BESIDE_WIDE = re.compile(rf" (?:(?=[{_WIDE}])|(?<=[{_WIDE}] ))")
+_SPACE_AFTER_HYPHEN = re.compile(r"-(?<=\w-) ")
 _OPENS_JSON = re.compile(r"\s*[\[{]")
-_EMBEDDED_JSON = re.compile(r'\{\s*"|\[\s*["{\[\d-]')
+_EMBEDDED_JSON = re.compile(
+    r'\{\s*"|\[\s*(?:["{\[]|(?:-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null)\s*[,\]])'
+)
+_CHINESE = re.compile(f"[{UNSPACED}]")
 
 
 def _finite(literal: str) -> float | str:
@@ -80,7 +84,10 @@ def plain_form(text: str, depth: int = MAX_DEPTH) -> str:
             parts.append(text[position:end])
         position = end
     line = unwrapped("".join([*parts, text[position:]]))
-    return line.replace("[ ]", "[]").replace("{ }", "{}")
+    if not line.isascii() and _CHINESE.search(line):
+        # Text that is wrapped by column breaks inside its numbers and Latin words too.
+        return line.replace(" ", "")
+    return _SPACE_AFTER_HYPHEN.sub("-", line).replace("[ ]", "[]").replace("{ }", "{}")
 
 
 def plain_value(value: Any, *, exact: bool = False, depth: int = MAX_DEPTH) -> Any:
