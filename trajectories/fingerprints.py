@@ -4,6 +4,7 @@ import hashlib
 import heapq
 import re
 import zlib
+from typing import Any
 
 from evalplatform.core.canonical import exact_form, parsed, plain_form, unwrapped
 from trajectories.bodies import DOCUMENT_LISTS
@@ -14,9 +15,12 @@ from trajectories.storage.facts import EMPTY, FAILED
 SKETCH_SIZE = 24
 SKETCHED_LENGTH = 50_000
 OPENING_LENGTH = 120
+# "Error handling in Python" is a page that a search found.
+_TOPIC = r"-| (?i:codes|handling|rates?|messages|logs?|budgets?|reference|reporting|correction)\b"
 ERROR_TEXT = re.compile(
-    r"\s*(?:Error\b|(?i:error)\s*[:：]|[\w.]*(?:Error|Exception)[:(]|Traceback \(most|错误[:：])"
+    rf"\s*(?:Error\b(?!{_TOPIC})|(?i:error)\s*[:：]|[\w.]*(?:Error|Exception)[:(]|Traceback \(most|错误[:：])"
 )
+NO_ERROR = ("none", "null", "false", "0", "ok", "success")
 
 
 def fingerprint(*parts: str) -> int:
@@ -52,12 +56,28 @@ def are_alike(left: list[int], right: list[int]) -> bool:
     return 2 * len((ours & theirs).intersection(sample)) >= len(sample)
 
 
+def is_telling(prompt: list[int]) -> bool:
+    """Short prompts of different agents share half their words by chance: "You are a ... assistant"."""
+    return len(prompt) > SKETCH_SIZE
+
+
+def _reports_failure(fields: dict[str, Any]) -> bool:
+    if fields.get("success") is True or fields.get("ok") is True:
+        return False
+    error = fields.get("error")
+    code = error.get("code") if isinstance(error, dict) else error
+    # A fraction is a measurement, and some services always send an error whose code is 0.
+    has_error = bool(error) and not isinstance(error, float)
+    is_denied = isinstance(code, str | int) and str(code).lower() in NO_ERROR
+    return (has_error and not is_denied) or fields.get("isError") is True or fields.get("status") == "error"
+
+
 def outcome_of(result: Message) -> str:
     if result.failed or ERROR_TEXT.match(result.text[:500]):
         return FAILED
     value = parsed(result.text)
     if isinstance(value, dict):
-        if value.get("error") or value.get("isError") is True or value.get("status") == "error":
+        if _reports_failure(value):
             return FAILED
         lists = [name for name, inner in value.items() if isinstance(inner, list)]
         value = value[lists[0]] if len(lists) == 1 and lists[0] in DOCUMENT_LISTS else value

@@ -27,19 +27,22 @@ def add_issued_calls(turns: list[Turn], calls: list[Call], contents: "Contents")
     """With the results that later inputs carry."""
     unanswered: dict[object, list[Action]] = defaultdict(list)
     answered: set[int] = set()
+    issued_by: dict[Call | None, dict[object, list[Action]]] = {}
 
-    def take_results(messages: list[StoredMessage]) -> None:
+    def take_results(messages: list[StoredMessage], earlier: Call | None) -> None:
+        # Agents that work side by side may use the same ids, so the agent's own calls come first.
+        sources = issued_by.get(earlier, {}), unanswered
         for position, call in answered_calls(messages):
             result = messages[position]
             keys = [(call.id, call.signature), call.id, ("", call.signature)] if call else [result.call_id]
-            waiting = next((unanswered[key] for key in keys if key and unanswered.get(key)), [])
+            waiting = next((one[key] for key in keys for one in sources if key and one.get(key)), [])
             # Parallel calls that cannot be told apart are answered in order.
             if action := next((action for action in waiting if id(action) not in answered), None):
                 answered.add(id(action))
                 _settle(action, result)
 
     for turn, call in zip(turns, calls, strict=True):
-        take_results(_new_messages(call))
+        take_results(_new_messages(call), call.previous)
         issued: dict[object, list[Action]] = defaultdict(list)
         for position, one in enumerate(call.output.calls if call.output else ()):
             turn.actions.append(
@@ -51,8 +54,9 @@ def add_issued_calls(turns: list[Turn], calls: list[Call], contents: "Contents")
                 for key in ((one.id, one.signature), one.id):
                     issued[key].append(action)
         unanswered.update(issued)
+        issued_by[call] = issued
     if calls:
-        take_results(calls[-1].messages[calls[-1].length :])
+        take_results(calls[-1].messages[calls[-1].length :], calls[-1])
 
 
 def _new_messages(call: Call) -> list[StoredMessage]:
@@ -97,7 +101,8 @@ class SpanMatcher:
             self._record(outer[1], node)
         elif not self._claim(node):
             turn = self._neighbours(node)[0] if not outer else outer[0]
-            turn.actions.append(action := Action(node.facts.name, node.facts.signature))
+            # A tool's own helper was not the model's choice, so it is never a repeated call.
+            turn.actions.append(action := Action(node.facts.name, 0 if outer else node.facts.signature))
             self._owners[node] = turn, action
             self._record(action, node)
 
@@ -111,13 +116,13 @@ class SpanMatcher:
         # A sub-agent's own retrieval is inside the tool that called the sub-agent.
         is_inner = any(self._is_beside(turn, node) for turn in (before, after))
         if outer and not is_inner:
-            turn, is_input = outer[0], False
+            turn = outer[0]
         elif self._claim(node):
-            turn, is_input = self._owners[node][0], False
+            turn = self._owners[node][0]
         else:
             is_for_tool = before.trace == node.trace and any(not action.span for action in before.actions)
             turn = before if is_for_tool or after.trace != node.trace == before.trace else after
-            is_input = self._in_trace[None][turn.number - 1].order > node.order
+        is_input = self._in_trace[None][turn.number - 1].order > node.order
         self._owners.setdefault(node, (turn, None))
         outcome = FAILED if facts.error else EMPTY if facts.found == 0 else ""
         turn.retrievals.append(Retrieval(node.pk, facts.name, is_input, outcome))
@@ -134,13 +139,14 @@ class SpanMatcher:
     def _claim(self, node: Node) -> bool:
         facts = node.facts
 
-        def fit(entry: tuple[Turn, Action, StoredCall]) -> tuple[bool, bool, int, bool]:
+        def fit(entry: tuple[Turn, Action, StoredCall]) -> tuple[bool, bool, bool, bool, int]:
             turn, _, call = entry
             has_id = bool(call.id) and call.id == facts.call_id
             is_other = bool(call.id and facts.call_id) and not has_id
             is_near = turn.trace == node.trace or node.trace not in self._in_trace
             has_name = call.name == facts.name and not is_other and is_near
-            return has_id, has_name, turn.number, call.signature == facts.signature
+            is_own = turn.agent == node.agent and self._is_beside(turn, node)
+            return has_id, has_name, is_own, call.signature == facts.signature, turn.number
 
         best = max(self._waiting, key=fit, default=None)
         if best is None or not any(fit(best)[:2]):

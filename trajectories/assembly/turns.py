@@ -25,13 +25,9 @@ def assemble(nodes: list[Node], contents: "Contents") -> Outline:
     matcher = SpanMatcher(turns, contents)
     for node in in_time:
         matcher.take(node)
-    made: dict[tuple[object, int], int] = {}
+    _note_repeats(list(turns.values()), calls)
     for (node, turn), call in zip(turns.items(), calls, strict=True):
         turn.previous, turn.is_fresh = call.previous.number if call.previous else None, call.is_fresh
-        for action in turn.actions:
-            if action.signature:
-                key = (call.agent, call.caller), action.signature
-                action.repeats, made[key] = made.get(key), turn.number
         outcomes = {one.outcome for one in turn.actions} | {one.outcome for one in turn.retrievals}
         marks = {
             "tool_error": FAILED in outcomes,
@@ -42,6 +38,23 @@ def assemble(nodes: list[Node], contents: "Contents") -> Outline:
         }
         turn.marks = [mark for mark, applies in marks.items() if applies]
     return Outline(list(turns.values()), _lump_sums(tree, chosen))
+
+
+def _note_repeats(turns: list[Turn], calls: list[Call]) -> None:
+    """Within one agent's line of turns. Agents that work side by side may each need the same thing."""
+    heard = {call.author for call in calls}
+    lines: dict[Call, dict[int, int]] = {}
+    for turn, call in zip(turns, calls, strict=True):
+        earlier = call.previous
+        is_apart = earlier and call.is_fresh and call.is_whole and call.trace == earlier.trace
+        made = lines[call] = (
+            lines[earlier] if earlier and call.caller == earlier.caller and not is_apart else {}
+        )
+        for action in turn.actions:
+            action.repeats = made.get(action.signature)
+            # A call that nothing follows up is a structured answer, or a reply that was thrown away.
+            if action.signature and (action.result or action.span or call in heard):
+                made[action.signature] = turn.number
 
 
 def _model_calls(tree: list[Node]) -> set[Node]:
@@ -60,6 +73,12 @@ def _model_calls(tree: list[Node]) -> set[Node]:
             if kept is facts:
                 calls -= set(standing)
                 standing = [node]
+        elif not any(one.facts.tokens for one in standing):
+            # The client's attempts, of which the first in this list is the last.
+            standing[0].facts.tokens, standing[0].facts.cost_usd = (
+                facts.tokens,
+                facts.cost_usd or standing[0].facts.cost_usd,
+            )
         if standing != [node]:
             calls.discard(node)
         if node.wrapper:
@@ -88,6 +107,7 @@ def _call(turn: Turn, node: Node, contents: "Contents") -> Call:
         caller=node.action.pk if node.action else None,
         trace=node.trace,
         tool_names=node.facts.tool_names,
+        model=turn.model,
         is_whole=not turn.gap,
     )
 
@@ -95,10 +115,17 @@ def _call(turn: Turn, node: Node, contents: "Contents") -> Call:
 def _lump_sums(tree: list[Node], calls: set[Node]) -> list[tuple[list[int | None] | None, float | None]]:
     """A parent's usage counts only where nothing inside it reports any."""
     covered: set[Node | None] = set()
-    sums = []
+    lumps = []
     for node in reversed(tree):
         if node.facts.tokens or node in covered:
             covered.add(node.parent)
             if node not in covered and node not in calls and node.facts.kind == "agent":
-                sums.append((node.facts.tokens, node.facts.cost_usd))
-    return sums
+                lumps.append(node)
+    # A branch whose parent span is late, or was filtered out, may be inside any of them.
+    roots: dict[Node, Node] = {}
+    adrift: dict[int, set[Node]] = defaultdict(set)
+    for node in tree:
+        root = roots[node] = roots[node.parent] if node.parent else node
+        if node in calls and node.facts.tokens and root.facts.parent:
+            adrift[node.trace].add(root)
+    return [(one.facts.tokens, one.facts.cost_usd) for one in lumps if adrift[one.trace] <= {roots[one]}]

@@ -1,10 +1,11 @@
 """The rule for retrieved documents: by identity, against the same retriever's last answer."""
 
+from collections import defaultdict
 from typing import Any
 
 from evalplatform.core.canonical import plain_form
 from evalplatform.core.text import excerpt
-from trajectories.assembly.alignment import align_keys
+from trajectories.assembly.alignment import align_ranks
 from trajectories.assembly.outline import Retrieval, Turn
 from trajectories.diffing.changes import Changes, inner_changes
 from trajectories.showing import SHORT_PREVIEW, Shown
@@ -22,21 +23,23 @@ def _fed(shown: Shown, turn: Turn) -> dict[str, list[Retrieval]]:
     return fed
 
 
-def _documents(shown: Shown, retrievals: list[Retrieval]) -> dict[object, dict[str, Any]] | None:
+def _documents(shown: Shown, retrievals: list[Retrieval]) -> list[dict[str, Any]] | None:
     """None if they were not recorded."""
-    found: dict[object, dict[str, Any]] = {}
-    for retrieval in retrievals:
-        facts = shown.facts(retrieval.span)
-        if facts.found is None:
-            return None
-        listed = shown.documents(facts)
-        ids = [document["id"] for document in listed]
-        is_unique = len(set(ids)) == len(ids)
-        for document in listed:
-            # Chunks of one file may share its id.
-            text = "" if document["id"] and is_unique else plain_form(shown.contents.text(document["text"]))
-            found.setdefault((document["id"], text), document)
-    return found
+    answers = [shown.facts(retrieval.span) for retrieval in retrievals]
+    if any(facts.found is None for facts in answers):
+        return None
+    listed = [document for facts in answers for document in shown.documents(facts)]
+    return [{**one, "form": plain_form(shown.contents.text(one["text"]))} for one in listed]
+
+
+def _by_identity(*sides: list[dict[str, Any]]) -> list[dict[object, dict[str, Any]]]:
+    """Chunks of one file may share its id. They, and documents with none, are known by their text."""
+    forms: dict[tuple[int, str], set[str]] = defaultdict(set)
+    for number, side in enumerate(sides):
+        for one in side:
+            forms[number, one["id"]].add(one["form"])
+    shared = {"", *(name for (_, name), found in forms.items() if len(found) > 1)}
+    return [{(one["id"], one["id"] in shared and one["form"]): one for one in side} for side in sides]
 
 
 def compare_documents(changes: Changes, shown: Shown, turn: Turn) -> None:
@@ -44,16 +47,18 @@ def compare_documents(changes: Changes, shown: Shown, turn: Turn) -> None:
         earlier = shown.previous(turn)
         while earlier and name not in _fed(shown, earlier):
             earlier = shown.previous(earlier)
-        old, new = (
-            _documents(shown, _fed(shown, earlier)[name] if earlier else []),
-            _documents(shown, retrievals),
-        )
+        before = _fed(shown, earlier)[name] if earlier else []
+        old, new = _documents(shown, before), _documents(shown, retrievals)
         if old is not None and new is not None:
-            _compare(changes, shown, old, new)
+            # Several queries start in any order, so together they have no ranking.
+            is_ranked = len(before) == len(retrievals) == 1
+            _compare(changes, shown, *_by_identity(old, new), is_ranked=is_ranked)
 
 
-def _compare(changes: Changes, shown: Shown, old: dict[object, Any], new: dict[object, Any]) -> None:
-    found, before, after = align_keys(list(old), list(new)), list(old.values()), list(new.values())
+def _compare(
+    changes: Changes, shown: Shown, old: dict[object, Any], new: dict[object, Any], *, is_ranked: bool
+) -> None:
+    found, before, after = align_ranks(list(old), list(new)), list(old.values()), list(new.values())
 
     def note(change: str, document: dict[str, Any], side: str, **details: Any) -> None:
         text = {side: shown.text(document["text"], SHORT_PREVIEW)}
@@ -63,12 +68,12 @@ def _compare(changes: Changes, shown: Shown, old: dict[object, Any], new: dict[o
         note("added", after[place], "new", new_place=place + 1)
     for place in found.removed:
         note("removed", before[place], "old", old_place=place + 1)
-    moved = set(found.moved)
+    moved = set(found.moved if is_ranked else ())
     for ours, theirs in (*found.moved, *found.kept):
         was, now = (shown.contents.text(document["text"]) for document in (before[ours], after[theirs]))
         if (ours, theirs) in moved:
             note("moved", after[theirs], "new", old_place=ours + 1, new_place=theirs + 1)
-        if was != now and was and now and plain_form(was) != plain_form(now):
+        if was and now and before[ours]["form"] != after[theirs]["form"]:
             note(
                 "changed",
                 after[theirs],

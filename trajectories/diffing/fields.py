@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalplatform.core.canonical import MAX_DEPTH, as_text, parsed, plain_value
-from trajectories.assembly.alignment import align_keys
+from trajectories.assembly.alignment import Alignment, align_keys
 from trajectories.diffing.words import changed_words
 
 MOST_FIELDS = 100
@@ -75,7 +75,8 @@ class _Leaves:
             getattr(self, name)[path] = value
 
     def compare(self, old: Any, new: Any, path: str, depth: int) -> None:
-        if old == new and isinstance(old, bool) == isinstance(new, bool):
+        # To Python, 1 equals True.
+        if old == new and repr(old) == repr(new):
             return
         if depth > 0 and isinstance(old, str) and isinstance(new, str):
             old, new = parsed(old), parsed(new)
@@ -104,10 +105,14 @@ class _Leaves:
             return f"{path}[{key}={as_text(items[place][key])}]" if key else f"{path}[{note}{place}]"
 
         # With no key, items that differ are taken for one another only if none came or went.
-        edited = (
-            list(zip(found.removed, found.added, strict=False)) if not key and len(old) == len(new) else []
-        )
-        edited = [(before, after) for before, after in edited if before == after]
+        edited = []
+        if not key and len(old) == len(new) and found.removed:
+            edited = [(place, place) for place in range(len(old)) if names[0][place] != names[1][place]]
+            # Among equal items, an edit in place can also be read as one gone here and one come there.
+            if len(edited) <= len(old) - len(found.kept):
+                found = Alignment()
+            else:
+                edited = [(place, place) for place in sorted({*found.removed} & {*found.added})]
         for before, after in [*((*found.kept, *found.moved) if key else ()), *edited]:
             self.compare(old[before], new[after], at(new, after), depth)
         paired = {place for place, _ in edited}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trajectories.assembly.alignment import Alignment, align_history
+from trajectories.assembly.alignment import align_history
 from trajectories.assembly.lineage import system_count
 from trajectories.assembly.outline import Turn
 from trajectories.assembly.results import answered_calls
@@ -29,7 +29,8 @@ class HistoryDiff:
 
     def run(self) -> None:
         old, new = self._old, self._new
-        found = align_history(old, new) if old else Alignment(added=list(range(len(new))))
+        reply = self._previous and self._previous.output
+        found = align_history(old, new, self._shown.contents.message(reply) if reply else None)
         touched = [*(old[place] for place in found.removed), *(new[place] for place in found.added)]
         self._shown.contents.load_texts(touched)
         self._limit = PREVIEW if len(touched) <= MANY else SHORT_PREVIEW

@@ -15,6 +15,7 @@ from trajectories.showing import Shown
 def _traits(shown: Shown, turn: Turn) -> dict[str, object]:
     """What a turn adds. The history that it repeats would make every turn differ once one has."""
     contents, listed = shown.contents, shown.contents.messages(turn.input)
+    output = contents.message(turn.output) if turn.output else None
     newest = []
     for place in range(turn.length - 1, system_count(listed, turn.length) - 1, -1):
         if listed[place].role == "assistant":
@@ -25,7 +26,7 @@ def _traits(shown: Shown, turn: Turn) -> dict[str, object]:
         "calls": [(action.name, action.signature) for action in turn.actions],
         "results": [(one.outcome, one.result and contents.message(one.result).key) for one in turn.actions]
         + [(one.outcome, None) for one in turn.retrievals if one.outcome],
-        "answer": (turn.output and contents.message(turn.output).key, "model_error" in turn.marks),
+        "answer": (output.key if output and output.text else None, "model_error" in turn.marks),
     }
 
 

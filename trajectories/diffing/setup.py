@@ -7,7 +7,7 @@ from typing import Any
 from evalplatform.core.canonical import as_text, plain_form
 from evalplatform.core.sections import split_sections
 from evalplatform.core.text import excerpt
-from trajectories.assembly.alignment import align_keys
+from trajectories.assembly.alignment import align_ranks
 from trajectories.assembly.lineage import system_count
 from trajectories.assembly.outline import Turn
 from trajectories.costs import undated
@@ -40,7 +40,8 @@ class Part:
 
 def compare_setups(changes: Changes, old: Side | None, new: Side) -> None:
     is_recorded = all(side.turn.gap in ("", "provider") for side in (old, new) if side)
-    if is_recorded:
+    # A provider that keeps the history may keep the system prompt with it.
+    if is_recorded and all(side.system or not side.turn.gap for side in (old, new) if side):
         _compare_prompts(changes, old, new)
     before, after = (_settings(side) if side else ({}, {}) for side in (old, new))
     if is_recorded or (before[0] and after[0]):
@@ -75,7 +76,7 @@ def _compare_prompts(changes: Changes, old: Side | None, new: Side) -> None:
         return
     before = _sections(old) if old else []
     forms = [[(plain_form(part.title), plain_form(part.body)) for part in parts] for parts in (before, after)]
-    found = align_keys(*_identities(*forms))
+    found = align_ranks(*_identities(*forms))
     moved = set(found.moved)
     for ours, theirs in sorted([*found.kept, *moved], key=lambda pair: pair[1]):
         was, now = before[ours], after[theirs]
