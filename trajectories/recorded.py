@@ -65,18 +65,18 @@ def _text_in(message: dict[str, Any]) -> str:
 def recorded_request(shown: Shown, turn: Turn) -> Request:
     if turn.gap:
         raise Refusal(capture_advice(turn), code="incomplete_input")
-    messages, facts = shown.input(turn), shown.facts(turn.span)
+    messages = shown.input(turn)
     shown.contents.load_texts(messages)
     start = system_count(messages, len(messages))
     parameters: dict[str, Any] = {}
     left_out = []
-    for name, value in shown.contents.whole(facts.parameters, {}).items():
+    for name, value in shown.contents.whole(turn.parameters, {}).items():
         if name == "response_format":
             value = mapping(mapping(value).get("json_schema")).get("schema")
         accepted = _accepted(SENT_AGAIN[name], value) if name in SENT_AGAIN else {}
         parameters |= accepted
         left_out += [name] * (not accepted)
-    recorded = shown.contents.whole(facts.tools, [])
+    recorded = shown.contents.whole(turn.tools, [])
     tools = []
     for tool in recorded or _inferred_tools(shown, turn):
         function = {name: tool[name] for name in ("name", "description", "parameters") if name in tool}
@@ -96,10 +96,7 @@ def _accepted(name: str, value: Any) -> dict[str, Any]:
 
 def _inferred_tools(shown: Shown, turn: Turn) -> list[dict[str, Any]]:
     """A log may hold the calls and not the definitions, without which a model could call nothing."""
-    if any(
-        other.agent == turn.agent and shown.facts(other.span).tools
-        for other in (shown.turns[0], shown.turns[-1])
-    ):
+    if any(other.agent == turn.agent and other.tools for other in shown.turns):
         return []
     outputs = [other.output for other in shown.turns if other.output and other.agent == turn.agent]
     shown.contents.load(outputs)

@@ -64,7 +64,7 @@ def index_row(turn: Turn) -> dict[str, Any]:
 
 
 def turn_of(shown: Shown, turn: Turn) -> dict[str, Any]:
-    facts, messages, prices = shown.facts(turn.span), shown.input(turn), Prices()
+    messages, prices = shown.input(turn), Prices()
     last_reply = max((place for place, one in enumerate(messages) if one.role == "assistant"), default=-1)
     newest = [message for message in messages[last_reply + 1 :] if message.role != "system"]
     question = next((message for message in reversed(messages) if message.role == "user"), None)
@@ -80,8 +80,8 @@ def turn_of(shown: Shown, turn: Turn) -> dict[str, Any]:
         "registered_model": registered.code if registered and registered.is_active else None,
         "prompt": turn.prompt and {"name": turn.prompt[0], "version": turn.prompt[1]},
         "usage": prices.of_turn(turn).as_json(),
-        "error": facts.error or None,
-        "finish_reason": facts.finish_reason or None,
+        "error": turn.error or None,
+        "finish_reason": turn.finish_reason or None,
         "capture_advice": capture_advice(turn) or None,
         "input_messages": len(messages),
         "question": question and shown.text(question.text),
@@ -125,11 +125,11 @@ def _retrieval(shown: Shown, retrieval: Retrieval) -> dict[str, Any]:
 
 
 def input_of(shown: Shown, turn: Turn) -> dict[str, Any]:
-    facts, messages, contents = shown.facts(turn.span), shown.input(turn), shown.contents
+    messages, contents = shown.input(turn), shown.contents
     contents.load_texts(messages)
     return {
         "messages": [shown.message(message, WHOLE_INPUT_LIMIT) for message in messages],
-        "tools": contents.whole(facts.tools, []),
-        "parameters": contents.whole(facts.parameters, {}),
+        "tools": contents.whole(turn.tools, []),
+        "parameters": contents.whole(turn.parameters, {}),
         "variables": contents.whole(turn.variables, {}),
     }

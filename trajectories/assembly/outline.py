@@ -36,6 +36,10 @@ class Turn:
     input: int | None = None
     length: int = 0
     output: int | None = None
+    tools: int | None = None
+    parameters: int | None = None
+    error: str = ""
+    finish_reason: str = ""
     gap: str = ""
     dialect: str = ""
     agent: str = ""

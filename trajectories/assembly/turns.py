@@ -12,6 +12,8 @@ from trajectories.storage.facts import EMPTY, FAILED
 if TYPE_CHECKING:
     from trajectories.storage.contents import Contents
 
+FROM_EITHER_SPAN = ("tokens", "cost_usd", "model", "output", "error", "tools", "parameters", "finish_reason")
+
 
 def assemble(nodes: list[Node], contents: "Contents") -> Outline:
     tree = grow_tree(nodes)
@@ -68,7 +70,7 @@ def _model_calls(tree: list[Node]) -> set[Node]:
         if len(standing) == 1 and standing != [node]:
             only = standing[0].facts
             kept, other = (facts, only) if only.gap and not facts.gap else (only, facts)
-            for name in ("tokens", "cost_usd", "model", "output", "error"):
+            for name in (*FROM_EITHER_SPAN, "tool_names"):
                 setattr(kept, name, getattr(kept, name) or getattr(other, name))
             if kept is facts:
                 calls -= set(standing)
@@ -88,7 +90,7 @@ def _model_calls(tree: list[Node]) -> set[Node]:
 
 def _turn(number: int, node: Node) -> Turn:
     facts = node.facts
-    shared = ("input", "length", "output", "gap", "dialect", "model", "duration_ms", "tokens", "cost_usd")
+    shared = ("input", "length", "gap", "dialect", "duration_ms", *FROM_EITHER_SPAN)
     turn = Turn(
         number, node.pk, node.trace, agent=node.agent, **{name: getattr(facts, name) for name in shared}
     )

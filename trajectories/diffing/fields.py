@@ -25,10 +25,12 @@ class Fields:
 
 def changed_fields(old: Any, new: Any, *, order_counts: bool = True) -> Fields:
     """deepdiff gets only the leaves that differ: pairing a long list's items by itself takes it minutes."""
-    from deepdiff import DeepDiff
-
     leaves = _Leaves(order_counts)
     leaves.compare(old, new, "", MAX_DEPTH)
+    if not leaves.paths:
+        return Fields([], 0)
+    from deepdiff import DeepDiff
+
     places = {path: place for place, path in enumerate(leaves.paths[:MOST_FIELDS])}
     sides = [
         {path: _line(side[path]) for path in places if path in side} for side in (leaves.old, leaves.new)

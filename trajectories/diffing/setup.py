@@ -114,12 +114,12 @@ def _identities(old: list[tuple[str, str]], new: list[tuple[str, str]]) -> list[
 
 
 def _settings(side: Side) -> tuple[dict[str, Any], dict[str, Any]]:
-    facts, contents = side.shown.facts(side.turn.span), side.shown.contents
-    tools = {tool["name"]: tool for tool in contents.whole(facts.tools, [])}
+    turn, contents = side.turn, side.shown.contents
+    tools = {tool["name"]: tool for tool in contents.whole(turn.tools, [])}
     given = {
-        name: value for name, value in contents.whole(facts.parameters, {}).items() if name not in PER_CALL
+        name: value for name, value in contents.whole(turn.parameters, {}).items() if name not in PER_CALL
     }
-    return tools, {**({"model": facts.model} if facts.model else {}), **given}
+    return tools, {**({"model": turn.model} if turn.model else {}), **given}
 
 
 def _compare_named(

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalplatform.core.canonical import unwrapped
+from evalplatform.core.rows import rows_among
 from trajectories.assembly.outline import Turn
 from trajectories.models import StoredSpan
 from trajectories.search.terms import folded, unescaped
 from trajectories.showing import Shown
 from trajectories.storage.facts import Facts, StoredMessage, Text
 from trajectories.storage.pieces import Ref
-from trajectories.storage.rows import rows_among
 
 MOST_MATCHES = 200
 CONTEXT = 40

@@ -6,13 +6,13 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from evalplatform.core.errors import NotFound
+from evalplatform.core.rows import insert_rows, rows_among, update_rows
 from trajectories import search
 from trajectories.models import Content, Store, StoredEvent, StoredSpan
 from trajectories.steps import Event, Span
 from trajectories.storage.facts import StoredMessage, Text
 from trajectories.storage.packing import unpack_attributes
 from trajectories.storage.pieces import Piece, Ref, unpack
-from trajectories.storage.rows import insert_rows, rows_among, update_rows
 
 
 class Contents:

@@ -8,10 +8,10 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
+from evalplatform.core.rows import chunks, rows_among
 from trajectories import search
 from trajectories.models import Content, Holding, Store, Trajectory
 from trajectories.storage.pieces import unpack
-from trajectories.storage.rows import chunks, rows_among
 
 ERASED_AT_ONCE = 50
 SWEEP_SECONDS = 1

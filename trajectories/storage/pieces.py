@@ -4,6 +4,7 @@ A piece is its JSON, with `NaN` where a child goes, then a line with the childre
 be mistaken for that sign, because NaN is turned into text on the way in.
 """
 
+import functools
 import hashlib
 import json
 import math
@@ -15,12 +16,18 @@ from typing import Any
 # Below these, a reference or a zlib header costs more than it saves.
 MIN_SHARED_LENGTH = 64
 MIN_COMPRESSED_BYTES = 128
+# A longer list is a tool's data and no history, and a row for each item would take seconds to store.
+MOST_SHARED_ITEMS = 5000
 ZLIB_FIRST_BYTE = b"x"
 
 
 @dataclass(frozen=True, slots=True)
 class Ref:
     id: int
+
+
+# Every call's input refers to the same messages again.
+_ref = functools.lru_cache(2**14)(Ref)
 
 
 @dataclass(eq=False)
@@ -51,7 +58,7 @@ def unpack(data: bytes | memoryview) -> tuple[Any, list[int]]:
     text, ids = encoded.decode("utf-8", "surrogatepass"), list(map(int, listed.split()))
     if not ids:
         return json.loads(text), ids
-    children = map(Ref, ids)
+    children = map(_ref, ids)
     return json.loads(text, parse_constant=lambda sign: next(children)), ids
 
 
@@ -107,6 +114,7 @@ class Packer:
         if isinstance(value, dict):
             return {name: self.tree(inner, in_object=in_object) for name, inner in value.items()}
         if isinstance(value, list):
+            in_object = in_object or len(value) > MOST_SHARED_ITEMS
             return [
                 self._listed(inner)
                 if isinstance(inner, dict) and not in_object

@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db import transaction
 
+from evalplatform.core.rows import chunks, insert_rows, rows_among, update_rows
 from evalplatform.core.text import excerpt, storable
 from trajectories.assembly.outline import Outline
 from trajectories.assembly.tree import Node
@@ -16,7 +17,6 @@ from trajectories.assembly.turns import assemble
 from trajectories.models import Facet, Store, StoredSpan, Trajectory
 from trajectories.storage.contents import Contents
 from trajectories.storage.facts import Facts
-from trajectories.storage.rows import chunks, insert_rows, rows_among, update_rows
 
 # An imported call's "time" is only its place in the file.
 FIRST_REAL_NS = 10**15

@@ -10,6 +10,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from evalplatform.core.rows import insert_rows, rows_among, update_rows
 from trajectories.dialects import read_span
 from trajectories.models import Holding, Store, StoredEvent, StoredSpan, Trace, Trajectory
 from trajectories.steps import LoggedEvent, Reading
@@ -19,7 +20,6 @@ from trajectories.storage.facts import Facts
 from trajectories.storage.packing import SpanPacker, label
 from trajectories.storage.pieces import Piece, descendants
 from trajectories.storage.refreshing import refresh
-from trajectories.storage.rows import insert_rows, rows_among, update_rows
 
 # A longer one is put together when it is next read, so that a span costs the same however late it comes.
 MAX_SPANS_REFRESHED_AT_ONCE = 300

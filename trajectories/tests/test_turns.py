@@ -141,3 +141,13 @@ def test_a_span_that_is_its_own_ancestor_is_still_a_turn(send):
     step = app.span("step")
     step["parentSpanId"] = app.call([user("Hi")], says("Hello"), parent=step)["spanId"]
     assert tokens(send(app)) == (1, 100, 20)
+
+
+def test_a_call_recorded_by_two_spans_has_what_either_knows(send):
+    app = App()
+    outer = app.call([user("Hi")], says("Hello"), error="Timeout")
+    app.call([], parent=outer, tools=[{"name": "search"}], more={"gen_ai.request.temperature": 0.5})
+    trajectory = send(app)
+    whole = trajectory.get("turns/1/input/")
+    assert (whole["tools"], whole["parameters"]) == ([{"name": "search"}], {"temperature": 0.5})
+    assert (trajectory.get()["turn_count"], trajectory.turn(1)["error"]) == (1, "Timeout")

@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 
 from django.db import connections, models
 
-from evalplatform.core.fields import OrderedJSONField
-
 Item = TypeVar("Item")
 CHUNK = 900
+TAKEN_AS_THEY_ARE = (
+    models.CharField | models.TextField | models.IntegerField | models.BooleanField | models.BinaryField
+)
 
 
 def chunks(items: Iterable[Item], size: int = CHUNK) -> Iterator[list[Item]]:
@@ -40,7 +41,7 @@ def _execute(statement: str, model: Any, names: Sequence[str], rows: Iterable[Se
     connection = connections["default"]
     prepared = [list(row) for row in rows]
     for place, field in enumerate(map(model._meta.get_field, names)):
-        if isinstance(field, models.DateTimeField | OrderedJSONField):
+        if not (isinstance(field, TAKEN_AS_THEY_ARE) or field.is_relation):
             for row in prepared:
                 row[place] = field.get_db_prep_save(row[place], connection)
     if prepared:
