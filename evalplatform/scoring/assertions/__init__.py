@@ -1,0 +1,17 @@
+"""Checks of a model's answer that need no model. An assertion is `{"type", "value", "threshold"}`."""
+
+from evalplatform.scoring.assertions.catalog import TYPES, check, is_slow
+from evalplatform.scoring.assertions.findings import Check, Observed
+from evalplatform.scoring.assertions.syntax import UNSUPPORTED, clean_assertion, describe, value_text
+
+__all__ = [
+    "TYPES",
+    "UNSUPPORTED",
+    "Check",
+    "Observed",
+    "check",
+    "clean_assertion",
+    "describe",
+    "is_slow",
+    "value_text",
+]

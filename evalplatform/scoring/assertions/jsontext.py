@@ -1,0 +1,93 @@
+"""Reading, finding and comparing JSON, strictly: NaN is not JSON, and true is not 1."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from django.utils.translation import gettext as _
+
+from evalplatform.scoring.assertions.findings import Deadline, GaveUp
+
+NOT_JSON: Any = object()
+
+_OPENING = re.compile(
+    r'\{\s*+(?:\}|"(?:[^"\\]|\\.)*+"\s*+:)'
+    # In prose, [] is a checkbox and [1] is a citation.
+    r'|\[(?!\d++\])(?=\s*+(?:["{\[\d-]|true|false|null))'
+    r"|(?<=\n)\[\d*+\](?=\s*+```)"
+)
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(name)
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
+
+
+def decoded(text: str) -> Any:
+    try:
+        return _DECODER.decode(text.strip())
+    except (ValueError, RecursionError):
+        return NOT_JSON
+
+
+def whole(text: str) -> Any:
+    """Raises ValueError with the cause."""
+    try:
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise GaveUp(_("The output is nested too deeply to check.")) from None
+
+
+def embedded(text: str, deadline: Deadline) -> Iterator[Any]:
+    """Each outermost object or list, and the objects directly in such a list."""
+    value = decoded(text)
+    for found in [value] if isinstance(value, dict | list) else _scan(text, deadline):
+        yield found
+        if isinstance(found, list):
+            yield from (inner for inner in found if isinstance(inner, dict))
+
+
+def _scan(text: str, deadline: Deadline) -> Iterator[Any]:
+    position = 0
+    while opening := _OPENING.search(text, position):
+        deadline.enforce()
+        value, length = _read_at(text, opening.start())
+        position = opening.start() + length
+        if value is not NOT_JSON:
+            yield value
+
+
+def _read_at(text: str, start: int) -> tuple[Any, int]:
+    """Reads a growing window, because an error counts the lines of all the text before it."""
+    size = 512
+    while True:
+        try:
+            return _DECODER.raw_decode(text[start : start + size])
+        except json.JSONDecodeError as error:
+            may_be_cut = error.pos > size - 16 or error.msg.startswith("Unterminated")
+            if not may_be_cut or start + size >= len(text):
+                return NOT_JSON, 1
+        except (ValueError, RecursionError):
+            return NOT_JSON, 1
+        size *= 8
+
+
+def matches(found: Any, wanted: Any, *, extra_keys: bool = False) -> bool:
+    if isinstance(wanted, dict):
+        return (
+            isinstance(found, dict)
+            and (extra_keys or len(found) == len(wanted))
+            and all(
+                matches(found.get(key, NOT_JSON), one, extra_keys=extra_keys) for key, one in wanted.items()
+            )
+        )
+    if isinstance(wanted, list):
+        return (
+            isinstance(found, list)
+            and len(found) == len(wanted)
+            and all(matches(*pair, extra_keys=extra_keys) for pair in zip(found, wanted, strict=True))
+        )
+    return isinstance(found, bool) == isinstance(wanted, bool) and found == wanted
