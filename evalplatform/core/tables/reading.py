@@ -6,10 +6,11 @@ import json
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, time
-from itertools import islice, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 from pathlib import PurePath
+from statistics import median_low
 from typing import IO, Any
 
 from django.template.defaultfilters import filesizeformat
@@ -20,14 +21,18 @@ from evalplatform.core.text import excerpt
 
 MAX_FILE_BYTES = 10 * 2**20
 MAX_UNPACKED_BYTES = 100 * 2**20
-MAX_SHEET_ROWS = 50_000
-MAX_SHEET_COLUMNS = 200
+MAX_SHEET_ROWS = 100_000
+MAX_COLUMNS = 200
 HEADER_SEARCH_ROWS = 20
+MAX_TITLE_ROWS = 3
+SAMPLE_ROWS = 50
 SEPARATORS = ",;\t|"
 # With one column there is no separator, and a comma is part of the text.
 NO_SEPARATOR = "\x1f"
+# Python writes a missing value from pandas as NaN.
+JSON = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else name)
 
-csv.field_size_limit(MAX_FILE_BYTES)
+csv.field_size_limit(MAX_UNPACKED_BYTES)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,21 @@ class Row:
     values: dict[str, Any]
 
 
+@dataclass
+class Sheet:
+    columns: list[str] = field(default_factory=list)
+    """As the file spells them. They are the keys of each row's values."""
+    rows: list[Row] = field(default_factory=list)
+    unnamed: list[str] = field(default_factory=list)
+    """The columns that hold values under an empty heading."""
+    problems: list[tuple[int, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    kind: str = "csv"
+
+
 Line = tuple[int, list[str]]
+Found = tuple[int, dict[str, Any] | str]
+"""A row's number, and its values or its problem."""
 
 
 def column_key(heading: str) -> str:
@@ -55,32 +74,62 @@ def refuse_rows(problems: list[tuple[int, str]]) -> Refusal:
 def read_rows(
     file: IO[bytes], name: str, *, headings: Collection[str], limit: int, encoding: str = ""
 ) -> list[Row]:
-    """Read a whole file or refuse it. A table's header is the first row that has one of `headings`."""
-    content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise TooLarge(_("The file is larger than %(limit)s.") % {"limit": filesizeformat(MAX_FILE_BYTES)})
-    match PurePath(name).suffix.lower():
+    """Read a whole file or refuse it. A table must have one of `headings`. Values are by `column_key`."""
+    sheet = read_sheet(file, name, headings=headings, limit=limit, encoding=encoding, needs_heading=True)
+    keys = {column: column_key(column) for column in sheet.columns if column not in sheet.unnamed}
+    if sheet.kind != "json":
+        _refuse_repeated(list(keys.values()))
+    if sheet.problems:
+        raise refuse_rows(sheet.problems)
+    return [
+        Row(row.number, {keys[column]: value for column, value in row.values.items() if column in keys})
+        for row in sheet.rows
+    ]
+
+
+def read_sheet(
+    file: IO[bytes],
+    name: str,
+    *,
+    headings: Collection[str],
+    limit: int,
+    encoding: str = "",
+    max_bytes: int = MAX_FILE_BYTES,
+    needs_heading: bool = False,
+) -> Sheet:
+    """Every row that can be read, and the others' problems. `headings` help to find a table's header."""
+    content = file.read(max_bytes + 1)
+    if len(content) > max_bytes:
+        raise TooLarge(_("The file is larger than %(limit)s.") % {"limit": filesizeformat(max_bytes)})
+    sheet, search = Sheet(), HeaderSearch(headings, needs_heading)
+    match suffix := PurePath(name).suffix.lower():
         case ".xlsx":
-            found = _under_header(_sheet_lines(content, headings), headings)
+            sheet.kind = "xlsx"
+            found = _under_header(sheet, _sheet_lines(sheet, content, search), search)
         case ".csv" | ".tsv" | ".txt":
-            found = _under_header(_csv_lines(_decode(content, encoding), headings), headings)
+            found = _under_header(sheet, _csv_lines(decode(content, encoding), search), search)
         case ".jsonl" | ".ndjson" | ".json":
-            found = _json_rows(_decode(content, encoding))
+            sheet.kind = "json"
+            found = _json_rows(sheet, _json_values(decode(content, encoding), by_line=suffix != ".json"))
         case _other:
             raise Refusal(_("The file's name must end in .csv, .tsv, .xlsx, .jsonl or .json."))
-    rows = list(islice(found, limit + 1))
-    if len(rows) > limit:
-        raise Refusal(_("The file has more than %(limit)d rows. Split it.") % {"limit": limit})
-    if not rows:
-        raise Refusal(_("The file has no rows."))
-    return rows
+    for count, (number, values) in enumerate(found, start=1):
+        if count > limit:
+            raise Refusal(_("The file has more than %(limit)d rows. Split it.") % {"limit": limit})
+        if isinstance(values, str):
+            sheet.problems.append((number, values))
+        else:
+            sheet.rows.append(Row(number, values))
+    if not sheet.rows:
+        raise refuse_rows(sheet.problems) if sheet.problems else Refusal(_("The file has no rows."))
+    return sheet
 
 
-def _decode(content: bytes, encoding: str) -> str:
+def decode(content: bytes, encoding: str) -> str:
     try:
         return io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8").read().removeprefix("\ufeff")
     except LookupError:
-        raise Refusal(_("“%(name)s” is not a known text encoding.") % {"name": encoding}) from None
+        raise Refusal(_("“%(name)s” is not a known text encoding.") % {"name": excerpt(encoding)}) from None
     except UnicodeError:
         raise Refusal(
             _("The file is not %(name)s text. Save it as UTF-8, or name its encoding, such as GBK or UTF-16.")
@@ -89,84 +138,153 @@ def _decode(content: bytes, encoding: str) -> str:
         ) from None
 
 
-def _is_header(cells: Iterable[str], headings: Collection[str]) -> bool:
-    return any(column_key(cell) in headings for cell in cells)
+@dataclass(frozen=True)
+class Header:
+    index: int
+    width: int
+    is_known: bool
 
 
-def _csv_lines(text: str, headings: Collection[str]) -> Iterator[Line]:
-    lines = io.StringIO(text).readlines()
-    for skipped, line in enumerate(lines[:HEADER_SEARCH_ROWS]):
-        splits = {
-            mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS
-        }
-        fitting = [mark for mark, cells in splits.items() if _is_header(cells, headings)]
-        if not fitting:
-            continue
-        separator = max(fitting, key=lambda mark: len(splits[mark]))
-        delimiter = separator if len(splits[separator]) > 1 else NO_SEPARATOR
-        number = skipped
-        try:
-            for cells in csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True):
-                number += 1
-                yield number, cells
-        except csv.Error:
-            problem = _('A quotation mark is not closed, or text follows it. Inside quotes, write "" for ".')
-            raise refuse_rows([(number + 1, problem)]) from None
-        return
+@dataclass(frozen=True)
+class HeaderSearch:
+    headings: Collection[str]
+    needs_heading: bool
+
+    def find(self, sample: list[list[str]]) -> Header | None:
+        """The first row that is as wide as the table or has a known heading. Rows above it are a title."""
+        filled = {index: found for index, cells in enumerate(sample) if (found := _filled(cells))}
+        near = [index for index in filled if index < HEADER_SEARCH_ROWS]
+        known = {index: sum(self._knows(sample[index][at]) for at in filled[index]) for index in near}
+
+        def is_wide(index: int) -> bool:
+            below = [found for other, found in filled.items() if other > index] or [filled[index]]
+            reaches = filled[index][-1] >= median_low(found[-1] for found in below)
+            return reaches and len(filled[index]) >= min(2, median_low(map(len, below)))
+
+        def is_header(index: int) -> bool:
+            """Under a row that could be the header, a known word may be just a value."""
+            above = [other for other in near if other < index]
+            return (
+                not any(map(is_wide, above))
+                or all(len(filled[other]) < len(filled[index]) for other in above)
+                or (index - 1 not in filled and len(above) <= MAX_TITLE_ROWS)
+                or (known[index] * 2 > len(filled[index]) and len(above) <= MAX_TITLE_ROWS)
+            )
+
+        found = next((one for one in near if known[one] and (self.needs_heading or is_header(one))), None)
+        if found is None and not self.needs_heading:
+            found = next(filter(is_wide, near), None)
+        return None if found is None else Header(found, len(filled[found]), bool(known[found]))
+
+    def _knows(self, cell: str) -> bool:
+        return len(cell) < 200 and column_key(cell) in self.headings
 
 
-def _sheet_lines(content: bytes, headings: Collection[str]) -> list[Line]:
-    """The lines of the one visible sheet that has a header."""
-    import openpyxl
+def _filled(cells: list[str]) -> list[int]:
+    return [index for index, cell in enumerate(cells) if cell.strip()]
 
+
+def _csv_lines(text: str, search: HeaderSearch) -> Iterator[Line]:
+    lines = io.StringIO(text)
+    if declared := re.match(r'"?sep=([^\w\s"]|\t)"?[,;\t]*\n', text, re.IGNORECASE):
+        # A spreadsheet does not show this line, but an editor does.
+        lines.readline()
+    separator = declared[1] if declared else _separator(lines, search)
+    number = int(bool(declared))
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-                limit = filesizeformat(MAX_UNPACKED_BYTES)
-                raise TooLarge(_("The workbook unpacks to more than %(limit)s.") % {"limit": limit})
-        values, formulas = (
-            openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=data_only).worksheets
-            for data_only in (True, False)
-        )
-        tables = {
-            sheet.title: lines
-            for sheet, as_typed in zip(values, formulas, strict=True)
-            if sheet.sheet_state == "visible" and (lines := _table_in(_sheet_rows(sheet, as_typed), headings))
-        }
+        for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            number += 1
+            yield number, cells
+    except csv.Error:
+        problem = _('A quotation mark is not closed, or text follows it. Inside quotes, write "" for ".')
+        raise refuse_rows([(number + 1, problem)]) from None
+
+
+def _separator(lines: io.StringIO, search: HeaderSearch) -> str:
+    ranks: dict[str, tuple[float, ...]] = {NO_SEPARATOR: (1,)}
+    for mark in SEPARATORS:
+        sample = list(islice(csv.reader(lines, delimiter=mark, skipinitialspace=True), SAMPLE_ROWS))
+        lines.seek(0)
+        if not (header := search.find(sample)):
+            continue
+        cells, *below = (row for row in sample[header.index :] if _filled(row))
+        if header.is_known:
+            ranks[mark if len(cells) > 1 else NO_SEPARATOR] = (2, len(cells) > 1, -header.index, header.width)
+        elif len(cells) > 1:
+            fit = sum(len(row) == len(cells) for row in below) / max(len(below), 1)
+            title = [cell for row in sample[: header.index] for cell in row if cell.strip()]
+            if not title or (fit > 0.9 and _is_table_under(title, cells)):
+                ranks[mark] = (1, fit, header.width)
+    return max(ranks, key=lambda mark: ranks[mark])
+
+
+def _is_table_under(title: list[str], cells: list[str]) -> bool:
+    """The other reading is one column, whose every value happens to hold the separator."""
+    is_prose = any(len(cell) > 60 or cell.endswith((".", "?", "!", "。", "？", "！")) for cell in cells)
+    return not is_prose and not (len(title) == 1 and re.fullmatch(r"[a-z]\w*", title[0]))
+
+
+def _sheet_lines(sheet: Sheet, content: bytes, search: HeaderSearch) -> Iterator[Line]:
+    """The lines of the one visible sheet that has a header."""
+    try:
+        tables = []
+        for title, rows in _worksheets(content):
+            sample = list(islice(rows, SAMPLE_ROWS))
+            if header := search.find(sample):
+                tables.append((title, header, chain(sample, rows)))
+        best = [table for table in tables if table[1].is_known] or tables
+        if len(best) > 1 and not best[0][1].is_known:
+            best = [table for table in best if table[1].width > 1] or best
+        if len(best) > 1:
+            names = ", ".join(table[0] for table in best)
+            raise Refusal(_("Several sheets hold such a table: %(names)s. Keep one.") % {"names": names})
+        if len(tables) > 1:
+            sheet.notes.append(_("Only the sheet “%(name)s” is read.") % {"name": best[0][0]})
+        for number, cells in enumerate(best[0][2] if best else [], start=1):
+            if number > MAX_SHEET_ROWS:
+                raise Refusal(_("The sheet is longer than %(limit)d rows.") % {"limit": MAX_SHEET_ROWS})
+            yield number, cells
     except Refusal:
         raise
     except Exception as error:  # openpyxl reports a damaged file with any of a dozen exception types.
         raise Refusal(_("The file cannot be read as an XLSX workbook.")) from error
-    if len(tables) > 1:
-        names = ", ".join(tables)
-        raise Refusal(_("Several sheets hold such a table: %(names)s. Keep one.") % {"names": names})
-    return next(iter(tables.values()), [])
 
 
-def _sheet_rows(sheet: Any, as_typed: Any) -> Iterator[list[Any]]:
+def _worksheets(content: bytes) -> Iterator[tuple[str, Iterator[list[str]]]]:
+    import openpyxl
+
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+            limit = filesizeformat(MAX_UNPACKED_BYTES)
+            raise TooLarge(_("The workbook unpacks to more than %(limit)s.") % {"limit": limit})
+        has_formulas = any(re.search(rb"</(\w+:)?f>", archive.read(name)) for name in archive.namelist())
+
+    def load(*, data_only: bool) -> list[Any]:
+        return openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=data_only).worksheets
+
+    formulas = load(data_only=False) if has_formulas else repeat(None)
+    for worksheet, as_typed in zip(load(data_only=True), formulas, strict=False):
+        if worksheet.sheet_state == "visible":
+            yield worksheet.title, (list(map(_cell_text, row)) for row in _sheet_rows(worksheet, as_typed))
+
+
+def _sheet_rows(worksheet: Any, as_typed: Any) -> Iterator[Iterable[Any]]:
     """A program that writes text beginning with "=" leaves a formula with no value: its text is taken."""
     # Some programs write a wrong size, which would hide rows.
-    sheet.reset_dimensions()
+    worksheet.reset_dimensions()
+    if as_typed is None:
+        yield from (row[: MAX_COLUMNS + 1] for row in worksheet.iter_rows(values_only=True))
+        return
     as_typed.reset_dimensions()
-    for cells, texts in zip(sheet.iter_rows(), as_typed.iter_rows(values_only=True), strict=True):
-        pairs = zip(cells[:MAX_SHEET_COLUMNS], texts, strict=False)
+    for cells, texts in zip(worksheet.iter_rows(), as_typed.iter_rows(values_only=True), strict=True):
+        pairs = zip(cells[: MAX_COLUMNS + 1], texts, strict=False)
         yield [text if cell.value is None and cell.data_type == "n" else cell.value for cell, text in pairs]
 
 
-def _table_in(rows: Iterator[list[Any]], headings: Collection[str]) -> list[Line]:
-    lines: list[Line] = []
-    for number, values in enumerate(rows, start=1):
-        if number > MAX_SHEET_ROWS:
-            raise Refusal(_("The sheet is longer than %(limit)d rows.") % {"limit": MAX_SHEET_ROWS})
-        cells = [_cell_text(value) for value in values]
-        if lines or _is_header(cells, headings):
-            lines.append((number, cells))
-        elif number >= HEADER_SEARCH_ROWS:
-            break
-    return lines
-
-
 def _cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        # Excel spells a carriage return so, and openpyxl leaves it.
+        return re.sub(r"(?:_x000D_|\r)\n?", "\n", value) if "_x" in value or "\r" in value else value
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     if isinstance(value, float):
@@ -174,39 +292,90 @@ def _cell_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _under_header(lines: Iterable[Line], headings: Collection[str]) -> Iterator[Row]:
-    remaining = iter(lines)
-    header_number, header = next(remaining, (0, []))
-    if not header:
-        names = ", ".join(headings)
-        raise Refusal(
-            _("No header row was found. One column must be named one of: %(names)s.") % {"names": names}
-        )
-    keys = [column_key(cell) for cell in header]
-    if repeated := next((key for key in keys if key and keys.count(key) > 1), None):
-        raise refuse_rows([(header_number, _("Two columns are named “%(name)s”.") % {"name": repeated})])
-    for number, cells in remaining:
-        if any(cell.strip() for cell in cells[len(keys) :]):
-            problem = _("It has more cells than the header. Put text that holds the separator in quotes.")
-            raise refuse_rows([(number, problem)])
-        if any(cell.strip() for cell in cells) and cells != header:
-            yield Row(number, {key: cell for key, cell in zip_longest(keys, cells, fillvalue="") if key})
+def _under_header(sheet: Sheet, lines: Iterator[Line], search: HeaderSearch) -> Iterator[Found]:
+    sample = list(islice(lines, SAMPLE_ROWS))
+    if not (found := search.find([cells for _number, cells in sample])):
+        detail = _("No header row was found. One column must be named one of: %(names)s.")
+        if search.needs_heading:
+            raise Refusal(detail % {"names": ", ".join(search.headings)})
+        return
+    for number, cells in sample[: found.index]:
+        if text := excerpt(" ".join(cells)):
+            note = _("Row %(row)d is above the header and is left out: “%(text)s”.")
+            sheet.notes.append(note % {"row": number, "text": text})
+    header = [cell.strip() for cell in sample[found.index][1]]
+    header = header[: _filled(header)[-1] + 1]
+    _refuse_wide(header)
+    names = [cell or _("Column %(number)d") % {"number": at} for at, cell in enumerate(header, start=1)]
+    _refuse_repeated(names)
+    repeats = []
+    for number, cells in chain(sample[found.index + 1 :], lines):
+        if "".join(cells[len(names) :]).strip():
+            yield number, _("It has more cells than the header. Put text that holds the separator in quotes.")
+        elif [cell.strip() for cell in cells[: len(names)]] == header:
+            repeats.append(str(number))
+        elif any(map(str.strip, cells)):
+            yield number, dict(zip_longest(names, cells[: len(names)], fillvalue=""))
+    if repeats:
+        note = _("Rows that repeat the header are left out: %(rows)s.")
+        sheet.notes.append(note % {"rows": excerpt(", ".join(repeats))})
+    for name, heading in zip(names, header, strict=True):
+        if heading or any(row.values[name].strip() for row in sheet.rows):
+            sheet.columns.append(name)
+            sheet.unnamed += [] if heading else [name]
 
 
-def _json_rows(text: str) -> Iterator[Row]:
-    """Objects one after another, on one line each or not, or a list of them."""
-    decoder = json.JSONDecoder()
+def _refuse_wide(columns: Collection[str]) -> None:
+    if len(columns) > MAX_COLUMNS:
+        raise Refusal(_("The file has more than %(limit)d columns.") % {"limit": MAX_COLUMNS})
+
+
+def _refuse_repeated(names: list[str]) -> None:
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise Refusal(_("Two columns are named “%(name)s”.") % {"name": excerpt(repeated)})
+
+
+def _json_values(text: str, *, by_line: bool) -> Iterator[tuple[int, Any]]:
+    """Values one after another, on one line each or not, or a list of them. A bad line is its exception."""
     start_of_value = re.compile(r"\S")
     position, line = 0, 1
     while match := start_of_value.search(text, position):
         line += text.count("\n", position, match.start())
         try:
-            value, position = decoder.raw_decode(text, match.start())
+            value, position = JSON.raw_decode(text, match.start())
         except (ValueError, RecursionError) as error:
-            problem = _("It is not valid JSON (%(cause)s).") % {"cause": excerpt(str(error))}
-            raise refuse_rows([(line, problem)]) from None
-        for number, entry in enumerate(value, start=1) if isinstance(value, list) else [(line, value)]:
-            if not isinstance(entry, dict):
-                raise refuse_rows([(number, _("It must be a JSON object."))])
-            yield Row(number, {column_key(key): inner for key, inner in entry.items()})
+            yield line, error
+            if by_line:
+                yield from _json_lines(text[match.start() :].split("\n")[1:], line + 1)
+            return
+        yield from enumerate(value, start=1) if isinstance(value, list) else [(line, value)]
         line += text.count("\n", match.start(), position)
+
+
+def _json_lines(lines: list[str], first: int) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines, start=first):
+        try:
+            if line.strip():
+                yield number, JSON.decode(line)
+        except (ValueError, RecursionError) as error:
+            yield number, error
+
+
+def _json_rows(sheet: Sheet, values: Iterable[tuple[int, Any]]) -> Iterator[Found]:
+    """A key that rows spell in different ways is one column."""
+    spellings: dict[str, str] = {}
+    columns: dict[str, str] = {}
+    for number, value in values:
+        if isinstance(value, Exception):
+            yield number, _("It is not valid JSON (%(cause)s).") % {"cause": excerpt(str(value))}
+        elif not isinstance(value, dict):
+            yield number, _("It must be a JSON object.")
+        else:
+            for key in value:
+                if key not in columns:
+                    first = spellings.setdefault(column_key(key), key)
+                    columns[key] = key if first in value else first
+                    _refuse_wide(columns)
+            row = {columns[key]: inner for key, inner in value.items()}
+            yield number, row if len(row) == len(value) else _("Two of its keys differ only in spelling.")
+    sheet.columns = list(dict.fromkeys(columns.values()))

@@ -1,0 +1,138 @@
+"""The text of one cell: an assertion as promptfoo writes it, or a value that an export must keep exactly."""
+
+import difflib
+import json
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from evalplatform.core.canonical import as_text, is_too_deep
+from evalplatform.core.errors import Refusal
+from evalplatform.core.tables.writing import FORMULA_STARTS
+from evalplatform.core.text import excerpt
+from evalplatform.scoring.assertions import TYPES, UNSUPPORTED, clean_assertion, value_text
+from evalsets.drafts import RUBRIC_TYPES
+from evalsets.files.templates import fill, refuse_nunjucks, unsupported
+
+ASSERTION = re.compile(
+    r"(?P<type>[a-z][a-z0-9-]*)(?:\((?P<threshold>[^()]{0,40})\))?(?::(?P<value>.*))?", re.S
+)
+# Alone in a cell, these are ordinary words to promptfoo, and so an answer to compare with.
+NEED_A_COLON = ("number", "length", "fn", "eval", "grade")
+KNOWN_TYPES = {*TYPES, *UNSUPPORTED, *RUBRIC_TYPES}
+LIST_TYPES = ("contains-any", "contains-all")
+EXACT = "json:"
+GUARDED = re.compile(rf"'\s*[{re.escape(''.join(FORMULA_STARTS))}]")
+# What a spreadsheet refuses or rewrites. Excel reads _x0041_ as "A".
+FRAGILE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]|x(?=[0-9A-Fa-f]{4}_)")
+
+
+def read_assertion(given: Any, variables: Mapping[str, str]) -> dict[str, Any]:
+    """From a cell's text or an entry of promptfoo's `assert`, with its variables filled in."""
+    if is_too_deep(given):
+        raise Refusal(_("It is nested too deeply."))
+    assertion = _entry(given) if isinstance(given, dict) else _parse(as_text(given).strip())
+    value = assertion.get("value")
+    if isinstance(value, str) and "{{" in value and assertion["type"].endswith(LIST_TYPES):
+        refuse_nunjucks(value)
+        # Split first, so that a comma in a variable's value does not divide it.
+        assertion = clean_assertion(assertion)
+    return {**assertion, "value": fill(assertion["value"], variables)} if "value" in assertion else assertion
+
+
+def _parse(text: str) -> dict[str, Any]:
+    match = ASSERTION.fullmatch(text)
+    if not match or text in NEED_A_COLON or match["type"].removeprefix("not-") not in KNOWN_TYPES:
+        return {"type": "equals", "value": text}
+    if text in UNSUPPORTED:
+        detail = _("“%(type)s” assertions are not supported. To expect this word, write “equals:%(type)s”.")
+        raise unsupported(detail % {"type": text})
+    _refuse_type(match["type"])
+    assertion: dict[str, Any] = {"type": match["type"]}
+    if value := (match["value"] or "").strip():
+        assertion["value"] = value
+    elif match["type"] in RUBRIC_TYPES:
+        raise Refusal(_("A rubric needs its text after the colon."))
+    if match["threshold"] is not None:
+        assertion["threshold"] = match["threshold"]
+    return assertion
+
+
+def _refuse_type(name: Any) -> None:
+    """Before the value is read, because the type is the better reason to give."""
+    if not (isinstance(name, str) and (name in RUBRIC_TYPES or name.removeprefix("not-") in TYPES)):
+        clean_assertion({"type": name, "value": "0"})
+
+
+def _entry(given: dict[str, Any]) -> dict[str, Any]:
+    _refuse_type(given.get("type"))
+    for name, value in given.items():
+        # Without a threshold for the whole test, a weight matters only when it is 0.
+        if name not in ("type", "value", "threshold", "metric") and not (name == "weight" and value):
+            raise unsupported(_("An assertion's “%(name)s” is not supported.") % {"name": excerpt(name)})
+    if given.get("type") in RUBRIC_TYPES and not given.get("value"):
+        raise Refusal(_("A rubric needs its text as its value."))
+    return {name: given[name] for name in ("type", "value", "threshold") if name in given}
+
+
+def misspelt_type(text: str) -> str:
+    """The type that a cell which is read as a bare value seems to mean."""
+    match = re.match(r"\s*(?:not[-_ ])?([\w -]{4,24}?)\s*[:：(]", text, re.IGNORECASE)
+    return _nearest_type(match[1].lower()) if match else ""
+
+
+@lru_cache(maxsize=1000)
+def _nearest_type(word: str) -> str:
+    return next(iter(difflib.get_close_matches(word, [*TYPES, *RUBRIC_TYPES], n=1, cutoff=0.8)), "")
+
+
+def write_assertion(assertion: dict[str, Any]) -> str:
+    """In promptfoo's form where that reads back the same."""
+    text = assertion["type"]
+    if "threshold" in assertion:
+        text += f"({Decimal(str(assertion['threshold'])):f})"
+    if "value" in assertion:
+        text += ":" + (assertion["value"] if text in RUBRIC_TYPES else value_text(assertion))
+    try:
+        read = read_assertion(text, {})
+        read = read if read["type"] in RUBRIC_TYPES else clean_assertion(read)
+    except Refusal:
+        return exact(assertion)
+    # As text, because 1, 1.0 and true are equal in Python but not in a case's digest.
+    is_same = json.dumps(read, sort_keys=True) == json.dumps(assertion, sort_keys=True)
+    return text if is_same and not FRAGILE.search(text) else exact(assertion)
+
+
+def as_json(value: Any) -> str:
+    return FRAGILE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def exact(value: Any) -> str:
+    return EXACT + as_json(value)
+
+
+def write_value(value: Any) -> str:
+    is_plain = (
+        isinstance(value, str)
+        and value == value.strip() != ""
+        and not (value.startswith(EXACT) or GUARDED.match(value) or FRAGILE.search(value))
+    )
+    return value if is_plain else exact(value)
+
+
+def read_value(cell: str, *, is_csv: bool) -> Any:
+    """A cell of an export."""
+    if cell.startswith(EXACT):
+        return read_json(cell.removeprefix(EXACT))
+    return cell[1:] if is_csv and GUARDED.match(cell) else cell
+
+
+def read_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(_("It is not valid JSON (%(cause)s).") % {"cause": excerpt(str(error))}) from None

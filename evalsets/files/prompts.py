@@ -1,0 +1,79 @@
+"""A prompt file: text, or a JSON list of messages."""
+
+import json
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from evalplatform.core import placeholders
+from evalplatform.core.api.fields import MAX_TEXT_LENGTH
+from evalplatform.core.canonical import parsed
+from evalplatform.core.errors import Refusal, TooLarge
+from evalplatform.core.tables.reading import MAX_FILE_BYTES, decode
+from evalplatform.core.text import excerpt, storable
+from evalsets.drafts import INPUT_NAMES, Draft
+from evalsets.files.templates import refuse_nunjucks, unsupported
+
+MESSAGE_ROLES = ("system", "user", "assistant")
+# promptfoo runs or parses these. Sent as text, they would test something else.
+OTHER_SUFFIXES = (".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".sh", ".yaml", ".yml")
+
+
+def read_prompt(
+    content: bytes, name: str, drafts: Sequence[Draft], *, encoding: str = ""
+) -> list[dict[str, str]]:
+    if (suffix := PurePath(name).suffix.lower()) in OTHER_SUFFIXES:
+        detail = _("A %(suffix)s prompt is not supported. Give text, or a JSON list of messages.")
+        raise unsupported(detail % {"suffix": suffix})
+    too_long = TooLarge(_("The prompt is longer than %(limit)d characters.") % {"limit": MAX_TEXT_LENGTH})
+    if len(content) > MAX_FILE_BYTES:
+        raise too_long
+    text = decode(content, encoding).removesuffix("\n")
+    value = _json(text) if suffix == ".json" else parsed(text)
+    if suffix == ".json" or (isinstance(value, list) and any(_has_role(one) for one in value)):
+        messages = _messages(value)
+    else:
+        messages = [{"role": _role(text, drafts), "content": text}]
+    if sum(len(message["content"]) for message in messages) > MAX_TEXT_LENGTH:
+        raise too_long
+    for message in messages:
+        if storable(message["content"]) != message["content"]:
+            raise Refusal(_("The prompt holds a NUL character or half a surrogate pair."))
+        refuse_nunjucks(message["content"])
+    return messages
+
+
+def _role(text: str, drafts: Sequence[Draft]) -> str:
+    uses_input = any(one.name.casefold() in INPUT_NAMES for one in placeholders.find(text))
+    if not uses_input and any(draft.input.strip() or draft.context for draft in drafts):
+        return "system"
+    if not text.strip():
+        raise Refusal(_("The prompt is empty, and the cases have no input to send."))
+    return "user"
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        refuse_nunjucks(text)
+        raise Refusal(
+            _("The prompt is not valid JSON (%(cause)s).") % {"cause": excerpt(str(error))}
+        ) from None
+
+
+def _has_role(value: Any) -> bool:
+    return isinstance(value, dict) and "role" in value
+
+
+def _messages(value: Any) -> list[dict[str, str]]:
+    if not (isinstance(value, list) and value):
+        raise Refusal(_("A JSON prompt must be a list of messages, each with “role” and “content”."))
+    for number, one in enumerate(value, start=1):
+        is_pair = isinstance(one, dict) and set(one) == {"role", "content"}
+        if not (is_pair and one["role"] in MESSAGE_ROLES and isinstance(one["content"], str)):
+            detail = _("Message %(number)d needs a role (%(roles)s), text as its content, and nothing else.")
+            raise Refusal(detail % {"number": number, "roles": ", ".join(MESSAGE_ROLES)})
+    return value

@@ -1,0 +1,221 @@
+"""Drafts from the rows of a case file."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+from django.utils.translation import gettext as _
+
+from evalplatform.core.canonical import as_text, is_too_deep, parsed
+from evalplatform.core.errors import Refusal
+from evalplatform.core.tables.reading import Row, Sheet, column_key, read_sheet
+from evalplatform.core.text import excerpt, storable
+from evalsets.drafts import INPUT_NAMES, MAX_CASES, RUBRIC_TYPES, Draft, clean_draft, clean_group
+from evalsets.files import cells
+from evalsets.files.columns import (
+    EXTRA,
+    HEADINGS,
+    SINGLE,
+    WORKED_ANSWER,
+    Column,
+    is_blank,
+    is_export,
+    is_promptfoo,
+    read_columns,
+    variable_name,
+)
+from evalsets.files.templates import refuse_file_reference, unsupported
+
+MAX_FILE_BYTES = 50 * 2**20
+WRAPPERS = ("cases", "tests", "data", "rows", "results", "examples", "items", "records")
+
+
+@dataclass
+class CaseFile:
+    columns: list[Column]
+    drafts: list[Draft] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)
+    """Each draft's row number."""
+    problems: list[tuple[int, str]] = field(default_factory=list)
+    skipped: list[tuple[int, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_cases(
+    file: IO[bytes],
+    name: str,
+    *,
+    encoding: str = "",
+    mapping: Mapping[str, str] | None = None,
+    group: str = "",
+    skip_unsupported: bool = False,
+) -> CaseFile:
+    mapping = mapping or {}
+    headings = {*HEADINGS, *map(column_key, mapping)} - {""}
+    sheet = read_sheet(
+        file, name, headings=headings, limit=MAX_CASES, encoding=encoding, max_bytes=MAX_FILE_BYTES
+    )
+    _refuse_wrapped(sheet)
+    found = CaseFile(read_columns(sheet, mapping), problems=sheet.problems)
+    reader = RowReader(sheet, found.columns, clean_group(group))
+    for row in sheet.rows:
+        try:
+            found.drafts.append(reader.draft(row))
+            found.rows.append(row.number)
+        except Refusal as refusal:
+            is_skipped = skip_unsupported and refusal.code == "unsupported"
+            (found.skipped if is_skipped else found.problems).append((row.number, storable(refusal.detail)))
+    found.problems.sort()
+    found.notes = [storable(note) for note in (*sheet.notes, *reader.notes.values())]
+    return found
+
+
+def _refuse_wrapped(sheet: Sheet) -> None:
+    """Otherwise the whole list would be one variable of one case."""
+    if len(sheet.rows) == 1 and not any(column_key(name) in INPUT_NAMES for name in sheet.columns):
+        for name, value in sheet.rows[0].values.items():
+            if name.lower() in WRAPPERS and isinstance(value, list) and value and isinstance(value[0], dict):
+                raise Refusal(_("The cases are inside “%(name)s”. Save that list alone.") % {"name": name})
+
+
+@dataclass
+class Parts:
+    """What the cells of one row have said so far."""
+
+    fields: dict[str, Any] = field(default_factory=dict)
+    names: dict[str, Any] = field(default_factory=dict)
+    """What an assertion can use as `{{name}}`, beside the variables."""
+
+    def put(self, name: str, value: Any) -> None:
+        known = self.fields.setdefault(name, value)
+        if known is value or value is None:
+            return
+        if isinstance(known, list) and isinstance(value, list):
+            self.fields[name] = known + value
+        elif isinstance(known, dict) and isinstance(value, dict) and known.keys().isdisjoint(value):
+            self.fields[name] = known | value
+        else:
+            raise Refusal(_("Another column gives “%(name)s” too.") % {"name": excerpt(name)})
+
+
+class RowReader:
+    def __init__(self, sheet: Sheet, columns: list[Column], group: str) -> None:
+        self.group = group
+        self.is_csv, self.is_json = sheet.kind == "csv", sheet.kind == "json"
+        self.is_export = is_export(sheet) and not self.is_json
+        self.is_promptfoo = is_promptfoo(sheet)
+        # Assertions come last, because they use the other cells.
+        self.columns = sorted(
+            (one for one in columns if one.role != "ignore"), key=lambda one: one.role == "expected"
+        )
+        self.names = {one.name: variable_name(one.name) for one in columns}
+        self.notes: dict[str, str] = {}
+
+    def draft(self, row: Row) -> Draft:
+        parts = Parts()
+        for column in self.columns:
+            if column.name in row.values:
+                try:
+                    self._read(parts, column, row)
+                except Refusal as refusal:
+                    raise Refusal(
+                        f"{excerpt(column.name, 40)}: {refusal.detail}", code=refusal.code
+                    ) from None
+        fields = parts.fields
+        has_own_checks = self.is_export or "assertions" in row.values
+        if not has_own_checks and (match := WORKED_ANSWER.search(as_text(fields.get("reference")))):
+            parts.put("assertions", [{"type": "number", "value": match[1].replace(",", "")}])
+        draft = clean_draft({"group": self.group, **fields})
+        if fields.get("context") and not draft.context:
+            self.notes["context"] = _("Only incident and core cases keep their context.")
+        return draft
+
+    def _read(self, parts: Parts, column: Column, row: Row) -> None:
+        role, name, value = column.role, self.names[column.name], row.values[column.name]
+        if self.is_json and is_too_deep(value):
+            raise Refusal(_("It is nested too deeply."))
+        if is_blank(value) and (self.is_export or role != "variable"):
+            parts.names[name] = ""
+            # In JSON, spaces are there on purpose.
+            if not (self.is_json and value and role in ("input", "reference")):
+                return
+        is_exact = self.is_export and value.startswith(cells.EXACT)
+        if self.is_export:
+            value = cells.read_value(value, is_csv=self.is_csv)
+        if self.is_promptfoo and role in ("input", "variable") and isinstance(value, str):
+            refuse_file_reference(value)
+        if role == "variable":
+            parts.put("variables", {name: value})
+        elif role in SINGLE:
+            parts.put(role, value)
+            parts.names[name] = value
+        elif role == "expected" and is_exact:
+            _put_assertion(parts, value)
+        elif role == "expected":
+            self._expected(parts, value, row.number)
+        elif role == "metadata":
+            parts.put("metadata", _metadata(column.name.strip(), value))
+        elif role == "field":
+            self._field(parts, column_key(column.name), value)
+        else:
+            raise unsupported(_("This column is not supported, and the test would differ without it."))
+
+    def _expected(self, parts: Parts, value: Any, number: int) -> None:
+        variables = parts.fields.get("variables")
+        names = parts.names | (variables if isinstance(variables, dict) else {})
+        if "input" in parts.fields:
+            names = dict.fromkeys(INPUT_NAMES, parts.fields["input"]) | names
+        for given in value if isinstance(value, list) else [value]:
+            _put_assertion(parts, assertion := cells.read_assertion(given, names))
+            is_bare = isinstance(given, str) and assertion.get("value") == given.strip()
+            if is_bare and (meant := cells.misspelt_type(given)):
+                note = _("Row %(row)d: the output must equal “%(text)s”. Did you mean the type “%(type)s”?")
+                self.notes.setdefault(meant, note % {"row": number, "text": excerpt(given), "type": meant})
+
+    def _field(self, parts: Parts, name: str, value: Any) -> None:
+        if name == "rubrics" and isinstance(value := parsed(value), str):
+            value = [value]
+        elif isinstance(value, str) and name not in ("checks", "max_steps", "bad_output"):
+            value = cells.read_json(value)
+        if name not in ("vars", column_key(EXTRA)):
+            parts.put(name, value)
+        elif not isinstance(value, dict):
+            raise Refusal(_("It must be an object."))
+        elif name == "vars":
+            _put_vars(parts, value)
+        else:
+            for inner in value:
+                parts.put(inner, value[inner])
+
+
+def _put_assertion(parts: Parts, assertion: Any) -> None:
+    if isinstance(assertion, dict) and assertion.get("type") in RUBRIC_TYPES:
+        parts.put("rubrics", [assertion.get("value")])
+    else:
+        parts.put("assertions", [assertion])
+
+
+def _put_vars(parts: Parts, given: dict[str, Any]) -> None:
+    question = next((one for name in INPUT_NAMES for one in given if column_key(one) == name), None)
+    for name, value in given.items():
+        if isinstance(value, list) and value and isinstance(value[0], str):
+            detail = _("The list in “%(name)s” is not supported. Write one case for each of its values.")
+            raise unsupported(detail % {"name": excerpt(name)})
+        refuse_file_reference(text := as_text(value))
+        if name == question:
+            parts.put("input", text)
+        else:
+            parts.put("variables", {variable_name(name): text})
+
+
+def _metadata(heading: str, value: Any) -> dict[str, Any]:
+    prefix, _colon, name = heading.partition(":")
+    if prefix.lower() != "__metadata" or not name.strip():
+        name = heading.removeprefix("__").lower() if heading.startswith("__") else variable_name(heading)
+        return whole if name == "metadata" and isinstance(whole := parsed(value), dict) else {name: value}
+    # A header that was put in capitals as a whole says nothing about the name's own case.
+    name = name if prefix.islower() else name.lower()
+    if name.endswith("[]") and isinstance(value, str):
+        value = [one.strip().replace("\\,", ",") for one in re.split(r"(?<!\\),", value)]
+    return {name.removesuffix("[]").strip(): value}
