@@ -15,7 +15,8 @@ _INSIDE = "0123456789０１２３４５６７８９.．,，{}\\!eE+-\u2009\u202f
 _THOUSANDS = re.compile(r"\{,\}|,\\!|\\,|[\u2009\u202f]|(?<=[０-９])，")
 _CURRENCY = r"(?:\\?[$€£¥￥₹])?"
 _NUMBER = re.compile(
-    rf"(?P<minus>(?<![0-9A-Za-z)\]%°-])-{_CURRENCY})?"
+    # After a word, a number or a number's unit, a dash is a hyphen or a range.
+    rf"(?P<minus>(?<![0-9A-Za-z)\]%°-])(?<![0-9][年月日天周点时分秒元万个岁度米次人件倍])-{_CURRENCY})?"
     r"(?P<digits>(?:[0-9]{1,3}(?:,[0-9]{3}(?![0-9]))+|[0-9]+)(?:\.[0-9]+)?|(?<![\w.)\]])\.[0-9]+)"
     r"(?P<power>[eE][-+]?[0-9]{1,3}(?![0-9A-Za-z]))?"
 )

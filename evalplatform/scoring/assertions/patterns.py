@@ -15,7 +15,7 @@ MAX_LENGTH, MAX_UNROLLED = 5_000, 20_000
 _TOKEN = re.compile(
     # Comments and these flags would hide brackets from the count, and recursion can take a gigabyte.
     r"(?P<refused>\(\?(?:\#|[\w-]*(?:x|V1)[\w-]*[:)]|R|[+-]?\d|&|P[>&]))"
-    r"|\\.|\[\^?+\]?+(?:\\.|\[:\^?[\w &.-]*(?:[:=][\w &./-]+)?:\]|[^\]])*+\]"
+    r"|(?P<flags>\(\?[\w-]*\))|\\.|\[\^?+\]?+(?:\\.|\[:\^?[\w &.-]*(?:[:=][\w &./-]+)?:\]|[^\]])*+\]"
     r"|\{(?P<least>\d+)(?:,\d*)?\}|.",
     re.S,
 )
@@ -36,7 +36,7 @@ def _refuse_explosive(pattern: str) -> None:
         elif token["least"] or token[0] == "+":
             copies = last * int((token["least"] or "1").lstrip("0")[:9] or "0")
             size, last = size + copies, last + copies
-        else:
+        elif not token["flags"]:
             last = 1 + len(token[0]) // 20
             size += last
         if size > MAX_UNROLLED:

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from evalplatform.core.canonical import as_text
+from evalplatform.core.canonical import as_text, is_too_deep
 from evalplatform.core.errors import Refusal
 from evalplatform.core.text import suggestion
 from evalplatform.scoring.assertions import numerals, patterns, schemas
@@ -83,6 +83,8 @@ def schema(value: Any) -> Any:
     found = decoded(value) if isinstance(value, str) else value
     if not isinstance(found, dict | bool):
         raise Refusal(_("The schema must be a JSON object."))
+    if is_too_deep(found):
+        raise Refusal(_("It is nested too deeply."))
     schemas.validator_for(found)
     return found
 
