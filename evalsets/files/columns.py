@@ -41,7 +41,7 @@ OTHER = {"expected": "expected", "assert": "expected", "metadata": "metadata"} |
     FIELDS, "field"
 )
 NAMED = {*OTHER, *(name for names in SINGLE.values() for name in names)}
-HEADINGS = {*NAMED, *map(column_key, (EXTRA, "__expected", "__expected1", "__description"))}
+HEADINGS = {*NAMED, *map(column_key, (EXTRA, "__expected", "__expected1", "__description", "__metadata:"))}
 # Each of these changes what promptfoo sends, or how it decides.
 PROMPTFOO_OPTIONS = re.compile(
     r"prefix|suffix|threshold|config\b.*|options|prompts|providers?|provider_?output|assertscoringfunction"
@@ -64,6 +64,11 @@ def variable_name(heading: str) -> str:
         return heading
     name = "_".join(re.findall(r"\w+", heading.lower()))
     return name if is_name(name) else f"_{name}"
+
+
+def named_role(key: str) -> str | None:
+    other = "expected" if re.fullmatch(r"expected_?\d*", key) else OTHER.get(key)
+    return next((role for role, names in SINGLE.items() if key in names), other)
 
 
 def is_export(sheet: Sheet) -> bool:
@@ -131,7 +136,9 @@ def _guess(sheet: Sheet, name: str, example: Any) -> str:
     if (lowered := name.strip().lower()).startswith("__"):
         return _guess_reserved(lowered)
     key = column_key(name)
-    role = next((role for role, names in SINGLE.items() if key in names), OTHER.get(key))
+    role = named_role(key)
+    if key.startswith("metadata:"):
+        return "metadata"
     if key == "context" and not (example is None or (isinstance(example, dict) and "messages" in example)):
         role = None
     if sheet.kind == "json" and {"vars", "variables"} & set(map(column_key, sheet.columns)):

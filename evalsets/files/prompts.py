@@ -1,6 +1,7 @@
 """A prompt file: text, or a JSON list of messages."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
@@ -9,7 +10,6 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core import placeholders
 from evalplatform.core.api.fields import MAX_TEXT_LENGTH
-from evalplatform.core.canonical import parsed
 from evalplatform.core.errors import Refusal, TooLarge
 from evalplatform.core.tables.reading import MAX_FILE_BYTES, decode
 from evalplatform.core.text import excerpt, storable
@@ -17,6 +17,7 @@ from evalsets.drafts import INPUT_NAMES, Draft
 from evalsets.files.templates import refuse_nunjucks, unsupported
 
 MESSAGE_ROLES = ("system", "user", "assistant")
+OPENS_MESSAGES = re.compile(r'\s*\[\s*\{\s*"(role|content)"\s*:')
 # promptfoo runs or parses these. Sent as text, they would test something else.
 OTHER_SUFFIXES = (".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".sh", ".yaml", ".yml")
 
@@ -31,9 +32,8 @@ def read_prompt(
     if len(content) > MAX_FILE_BYTES:
         raise too_long
     text = decode(content, encoding).removesuffix("\n")
-    value = _json(text) if suffix == ".json" else parsed(text)
-    if suffix == ".json" or (isinstance(value, list) and any(_has_role(one) for one in value)):
-        messages = _messages(value)
+    if suffix == ".json" or OPENS_MESSAGES.match(text):
+        messages = _messages(_json(text))
     else:
         messages = [{"role": _role(text, drafts), "content": text}]
     if sum(len(message["content"]) for message in messages) > MAX_TEXT_LENGTH:
@@ -62,10 +62,6 @@ def _json(text: str) -> Any:
         raise Refusal(
             _("The prompt is not valid JSON (%(cause)s).") % {"cause": excerpt(str(error))}
         ) from None
-
-
-def _has_role(value: Any) -> bool:
-    return isinstance(value, dict) and "role" in value
 
 
 def _messages(value: Any) -> list[dict[str, str]]:

@@ -1,9 +1,12 @@
 """Drafts from the rows of a case file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import islice
 from typing import IO, Any
+from unicodedata import normalize
 
 from django.utils.translation import gettext as _
 
@@ -11,7 +14,7 @@ from evalplatform.core.canonical import as_text, is_too_deep, parsed
 from evalplatform.core.errors import Refusal
 from evalplatform.core.tables.reading import Row, Sheet, column_key, read_sheet
 from evalplatform.core.text import excerpt, storable
-from evalsets.drafts import INPUT_NAMES, MAX_CASES, RUBRIC_TYPES, Draft, clean_draft, clean_group
+from evalsets.drafts import GROUPS, INPUT_NAMES, MAX_CASES, RUBRIC_TYPES, Draft, clean_draft, clean_group
 from evalsets.files import cells
 from evalsets.files.columns import (
     EXTRA,
@@ -28,6 +31,8 @@ from evalsets.files.columns import (
 from evalsets.files.templates import refuse_file_reference, unsupported
 
 MAX_FILE_BYTES = 50 * 2**20
+MAX_GROUPS_CHECKED = 100
+TOTAL = re.compile(r"(total|sum|合计|总计)[:：]?( ·|$)", re.IGNORECASE)
 WRAPPERS = ("cases", "tests", "data", "rows", "results", "examples", "items", "records")
 
 
@@ -67,8 +72,17 @@ def read_cases(
             is_skipped = skip_unsupported and refusal.code == "unsupported"
             (found.skipped if is_skipped else found.problems).append((row.number, storable(refusal.detail)))
     found.problems.sort()
-    found.notes = [storable(note) for note in (*sheet.notes, *reader.notes.values())]
+    found.notes = [storable(note) for note in (*sheet.notes, *reader.notes.values(), *_doubts(found))]
     return found
+
+
+def _doubts(found: CaseFile) -> Iterator[str]:
+    for group in islice(dict.fromkeys(draft.group for draft in found.drafts), MAX_GROUPS_CHECKED):
+        if group not in GROUPS and (meant := get_close_matches(normalize("NFKC", group), GROUPS, 1, 0.8)):
+            note = _("“%(name)s” becomes a group of its own. Did you mean “%(meant)s”?")
+            yield note % {"name": group, "meant": meant[0]}
+    if found.drafts and TOTAL.match(found.drafts[-1].wording):
+        yield _("Row %(row)d looks like a total, but is read as a case.") % {"row": found.rows[-1]}
 
 
 def _refuse_wrapped(sheet: Sheet) -> None:
@@ -133,7 +147,10 @@ class RowReader:
 
     def _read(self, parts: Parts, column: Column, row: Row) -> None:
         role, name, value = column.role, self.names[column.name], row.values[column.name]
-        if self.is_json and is_too_deep(value):
+        if not self.is_json and "\n" not in value:
+            # In a longer text, the first line's indentation may matter.
+            value = value.strip()
+        elif not isinstance(value, str) and is_too_deep(value):
             raise Refusal(_("It is nested too deeply."))
         if is_blank(value) and (self.is_export or role != "variable"):
             parts.names[name] = ""
@@ -211,7 +228,7 @@ def _put_vars(parts: Parts, given: dict[str, Any]) -> None:
 
 def _metadata(heading: str, value: Any) -> dict[str, Any]:
     prefix, _colon, name = heading.partition(":")
-    if prefix.lower() != "__metadata" or not name.strip():
+    if prefix.lower().lstrip("_") != "metadata" or not name.strip():
         name = heading.removeprefix("__").lower() if heading.startswith("__") else variable_name(heading)
         return whole if name == "metadata" and isinstance(whole := parsed(value), dict) else {name: value}
     # A header that was put in capitals as a whole says nothing about the name's own case.

@@ -14,7 +14,7 @@ from evalplatform.core.tables.writing import MAX_CELL_LENGTH, Table, write_table
 from evalplatform.core.text import excerpt
 from evalsets.drafts import FIELDS, Draft
 from evalsets.files import cells
-from evalsets.files.columns import EXTRA, NAMED, variable_name
+from evalsets.files.columns import EXTRA, named_role, variable_name
 
 FILE_TYPES = ("csv", "xlsx", "json", "jsonl")
 # With a column for each assertion and rubric, a table stays within what can be read back.
@@ -56,7 +56,7 @@ def _common(names: Iterable[str]) -> list[str]:
 
 
 def _variable_heading(name: str) -> str:
-    is_plain = variable_name(name) == name and column_key(name) not in NAMED and not name.startswith("_")
+    is_plain = variable_name(name) == name and not named_role(column_key(name)) and not name.startswith("_")
     return name if is_plain else f"__variable:{name}"
 
 

@@ -23,6 +23,8 @@ MAX_FILE_BYTES = 10 * 2**20
 MAX_UNPACKED_BYTES = 100 * 2**20
 MAX_SHEET_ROWS = 100_000
 MAX_COLUMNS = 200
+# A spreadsheet may save all its million rows, though they are empty.
+MAX_LINES = 2_000_000
 HEADER_SEARCH_ROWS = 20
 MAX_TITLE_ROWS = 3
 SAMPLE_ROWS = 50
@@ -148,43 +150,67 @@ class Header:
 @dataclass(frozen=True)
 class HeaderSearch:
     headings: Collection[str]
+    """By `column_key`. One that ends in a colon is a prefix."""
     needs_heading: bool
 
     def find(self, sample: list[list[str]]) -> Header | None:
         """The first row that is as wide as the table or has a known heading. Rows above it are a title."""
         filled = {index: found for index, cells in enumerate(sample) if (found := _filled(cells))}
-        near = [index for index in filled if index < HEADER_SEARCH_ROWS]
-        known = {index: sum(self._knows(sample[index][at]) for at in filled[index]) for index in near}
+        near = {
+            index: [sample[index][at].strip() for at in places]
+            for index, places in filled.items()
+            if index < HEADER_SEARCH_ROWS
+        }
+        known = {index: sum(map(self._knows, cells)) for index, cells in near.items()}
 
         def is_wide(index: int) -> bool:
             below = [found for other, found in filled.items() if other > index] or [filled[index]]
             reaches = filled[index][-1] >= median_low(found[-1] for found in below)
             return reaches and len(filled[index]) >= min(2, median_low(map(len, below)))
 
-        def is_header(index: int) -> bool:
-            """Under a row that could be the header, a known word may be just a value."""
-            above = [other for other in near if other < index]
-            return (
-                not any(map(is_wide, above))
-                or all(len(filled[other]) < len(filled[index]) for other in above)
-                or (index - 1 not in filled and len(above) <= MAX_TITLE_ROWS)
-                or (known[index] * 2 > len(filled[index]) and len(above) <= MAX_TITLE_ROWS)
-            )
+        first = next(filter(is_wide, near), None)
 
-        found = next((one for one in near if known[one] and (self.needs_heading or is_header(one))), None)
-        if found is None and not self.needs_heading:
-            found = next(filter(is_wide, near), None)
+        def is_header(index: int) -> bool:
+            if self.needs_heading:
+                return known[index] > 0
+            cells, above = near[index], [near[other] for other in near if other < index]
+            if first is None or index <= first or all(len(one) < len(cells) for one in above):
+                return known[index] > 0
+            # Under a row that could be the header, a known word may be just a value.
+            if len(above) > MAX_TITLE_ROWS or _is_prose(cells) or any(map(_is_names, above)):
+                return False
+            is_apart, is_next = index - 1 not in near, len(above) == 1
+            if known[index]:
+                return is_apart or known[index] > 1 or (is_next and len(cells) == 1)
+            return is_apart and is_next and _is_names(cells) and index < max(filled)
+
+        found = next(filter(is_header, near), None if self.needs_heading else first)
         return None if found is None else Header(found, len(filled[found]), bool(known[found]))
 
     def _knows(self, cell: str) -> bool:
-        return len(cell) < 200 and column_key(cell) in self.headings
+        key = column_key(cell[:200])
+        return key in self.headings or key[: key.find(":") + 1] in self.headings
+
+
+def _is_names(cells: list[str]) -> bool:
+    """As programmers write headings, and as nobody writes a title."""
+    return all(re.fullmatch(r"[a-z_]\w*", cell) for cell in cells)
+
+
+def _is_prose(cells: list[str]) -> bool:
+    return any(len(cell) > 60 or cell.endswith((".", "?", "!", "。", "？", "！")) for cell in cells)
 
 
 def _filled(cells: list[str]) -> list[int]:
-    return [index for index, cell in enumerate(cells) if cell.strip()]
+    return [index for index, cell in enumerate(cells[: MAX_COLUMNS + 1]) if cell.strip()]
 
 
 def _csv_lines(text: str, search: HeaderSearch) -> Iterator[Line]:
+    if text.count("\n") > MAX_LINES:
+        raise Refusal(_("The file has more than %(limit)d lines. Split it.") % {"limit": MAX_LINES})
+    if text.startswith("```") and text.rstrip().endswith("\n```"):
+        # Copied with its code fence. The empty line keeps the rows' numbers.
+        text = "\n" + text.rstrip().removesuffix("```").partition("\n")[2]
     lines = io.StringIO(text)
     if declared := re.match(r'"?sep=([^\w\s"]|\t)"?[,;\t]*\n', text, re.IGNORECASE):
         # A spreadsheet does not show this line, but an editor does.
@@ -213,15 +239,10 @@ def _separator(lines: io.StringIO, search: HeaderSearch) -> str:
         elif len(cells) > 1:
             fit = sum(len(row) == len(cells) for row in below) / max(len(below), 1)
             title = [cell for row in sample[: header.index] for cell in row if cell.strip()]
-            if not title or (fit > 0.9 and _is_table_under(title, cells)):
+            # The other reading is one column, whose every value happens to hold the separator.
+            if not title or (fit > 0.9 and not _is_prose(cells) and not _is_names(title)):
                 ranks[mark] = (1, fit, header.width)
     return max(ranks, key=lambda mark: ranks[mark])
-
-
-def _is_table_under(title: list[str], cells: list[str]) -> bool:
-    """The other reading is one column, whose every value happens to hold the separator."""
-    is_prose = any(len(cell) > 60 or cell.endswith((".", "?", "!", "。", "？", "！")) for cell in cells)
-    return not is_prose and not (len(title) == 1 and re.fullmatch(r"[a-z]\w*", title[0]))
 
 
 def _sheet_lines(sheet: Sheet, content: bytes, search: HeaderSearch) -> Iterator[Line]:
@@ -298,12 +319,19 @@ def _under_header(sheet: Sheet, lines: Iterator[Line], search: HeaderSearch) -> 
         detail = _("No header row was found. One column must be named one of: %(names)s.")
         if search.needs_heading:
             raise Refusal(detail % {"names": ", ".join(search.headings)})
+        if any(_filled(cells) for _number, cells in chain(sample, lines)):
+            raise Refusal(
+                _("The header must be in the first %(limit)d rows.") % {"limit": HEADER_SEARCH_ROWS}
+            )
         return
     for number, cells in sample[: found.index]:
         if text := excerpt(" ".join(cells)):
             note = _("Row %(row)d is above the header and is left out: “%(text)s”.")
             sheet.notes.append(note % {"row": number, "text": text})
-    header = [cell.strip() for cell in sample[found.index][1]]
+    if not found.is_known and not any(_filled(cells) for _number, cells in sample[found.index + 1 :][:1]):
+        note = _("Row %(row)d is taken as the header. If it is a title, delete it.")
+        sheet.notes.append(note % {"row": sample[found.index][0]})
+    header = [cell.strip() for cell in sample[found.index][1][: MAX_COLUMNS + 1]]
     header = header[: _filled(header)[-1] + 1]
     _refuse_wide(header)
     names = [cell or _("Column %(number)d") % {"number": at} for at, cell in enumerate(header, start=1)]
@@ -312,7 +340,7 @@ def _under_header(sheet: Sheet, lines: Iterator[Line], search: HeaderSearch) -> 
     for number, cells in chain(sample[found.index + 1 :], lines):
         if "".join(cells[len(names) :]).strip():
             yield number, _("It has more cells than the header. Put text that holds the separator in quotes.")
-        elif [cell.strip() for cell in cells[: len(names)]] == header:
+        elif list(map(str.strip, cells[: len(names)])) == header:
             repeats.append(str(number))
         elif any(map(str.strip, cells)):
             yield number, dict(zip_longest(names, cells[: len(names)], fillvalue=""))
