@@ -1,4 +1,6 @@
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -37,3 +39,24 @@ def admin_page(site: Installation) -> Iterator[Any]:
         page = browser.new_page()
         log_in(page, site.url, "admin", password)
         yield page
+
+
+def cost(site: Installation, work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds, and the most that the server's memory rose, in MB."""
+    family, done = site.server.family(), threading.Event()
+    samples = []
+
+    def watch() -> None:
+        while True:
+            samples.append(sum(process.memory_info().rss for process in family) / 1e6)
+            if done.wait(0.05):
+                return
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    began = time.monotonic()
+    work()
+    seconds = time.monotonic() - began
+    done.set()
+    watcher.join()
+    return seconds, max(samples) - samples[0]

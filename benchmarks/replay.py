@@ -1,8 +1,7 @@
 import os
 import sqlite3
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -10,7 +9,7 @@ import httpx2
 import psycopg
 
 from benchmarks.conversations import conversation, small_traces
-from benchmarks.measuring import Figure, admin_page
+from benchmarks.measuring import Figure, admin_page, cost
 from tests.support.installation import Installation
 
 EXCHANGES, TENFOLD_EXCHANGES = 20, 69
@@ -46,27 +45,6 @@ def stored_bytes(site: Installation) -> int:
 def opening_bytes(site: Installation, pk: int, turn: int) -> int:
     paths = ["", f"turns/{turn}/", f"turns/{turn}/diff/"]
     return sum(len(site.open("GET", f"trajectories/{pk}/{path}").read()) for path in paths)
-
-
-def cost(site: Installation, work: Callable[[], object]) -> tuple[float, float]:
-    """Seconds, and the most that the server's memory rose, in MB."""
-    family, done = site.server.family(), threading.Event()
-    samples = []
-
-    def watch() -> None:
-        while True:
-            samples.append(sum(process.memory_info().rss for process in family) / 1e6)
-            if done.wait(0.02):
-                return
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    began = time.monotonic()
-    work()
-    seconds = time.monotonic() - began
-    done.set()
-    watcher.join()
-    return seconds, max(samples) - samples[0]
 
 
 def taking_in(site: Installation, name: str, exchanges: int, seed: int) -> tuple[int, float, float]:

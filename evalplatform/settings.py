@@ -29,7 +29,7 @@ if SESSION_COOKIE_SECURE:
 SESSION_COOKIE_NAME = "evalplatform_session"
 CSRF_COOKIE_NAME = "evalplatform_csrf"
 
-TOOLS = ["sessions", "promptlab", "trajectories"]
+TOOLS = ["sessions", "promptlab", "trajectories", "evalsets"]
 PRODUCT_APPS = [
     "evalplatform.core",
     "evalplatform.jobs",

@@ -3,7 +3,6 @@ from typing import Any
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
@@ -20,6 +19,7 @@ from promptlab.models import Lab
 class LabAdmin(RoleAdmin):
     add_ability = Ability.STAFF
     add_title = _("New lab")
+    opens_what_it_adds = True
     fields = ["name", "model"]
     list_display = ["name", "model", "run_count", "user", "updated_at"]
     list_filter = ["user"]
@@ -33,13 +33,6 @@ class LabAdmin(RoleAdmin):
 
     def save_model(self, request: HttpRequest, obj: Lab, form: Any, change: bool) -> None:
         obj.pk = create_lab(actor=actor_of(request), name=obj.name, model=obj.model.code).pk
-
-    def response_add(self, request: HttpRequest, obj: Lab, post_url_continue: Any = None) -> HttpResponse:
-        return redirect(obj)
-
-    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
-        one_button = {"show_save_and_add_another": False, "show_save_and_continue": False}
-        return super().add_view(request, form_url, one_button)
 
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None

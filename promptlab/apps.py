@@ -11,8 +11,9 @@ class PromptLabConfig(AppConfig):
         from evalplatform.core.navigation import Link, Section, add_links
         from evalplatform.usage.registry import conversions
         from promptlab.actions import convert_fees
-        from promptlab.models import Lab
+        from promptlab.models import Lab, Run
 
         sources.kinds["lab"] = sources.SourceKind(Lab, Lab.conversation, str)
+        sources.kinds["lab_run"] = sources.SourceKind(Run, Run.conversation, str, Run.exchange)
         conversions.append(convert_fees)
         add_links(Section.TOOLS, Link(_("Prompt Lab"), "science", "admin:promptlab_lab_changelist"))

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from evalplatform.core.errors import Refusal
 from evalplatform.core.fields import OrderedJSONField
 from evalplatform.core.placeholders import render_all
-from evalplatform.core.sources import Conversation, Derived
+from evalplatform.core.sources import Conversation, Derived, Exchange, reply_of
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.usage.models import LedgerEntry
 from evalplatform.usage.totals import Total, Usage
@@ -104,6 +104,16 @@ class Run(Prompt):
     def __str__(self) -> str:
         return f"{self.lab} #{self.version}"
 
+    def get_absolute_url(self) -> str:
+        return f"{self.lab.get_absolute_url()}#run-{self.version}"
+
     @property
     def usage(self) -> Usage:
         return Usage.from_json(self.charge)
+
+    def conversation(self) -> Conversation:
+        return self.filled_in(self.model)
+
+    def exchange(self) -> Exchange:
+        reply = None if self.error else reply_of(self.output, self.tool_calls)
+        return Exchange(self.request["messages"], self.parameters, reply, variables=self.variables)

@@ -21,7 +21,7 @@ class SessionsConfig(AppConfig):
         registry.sweeps.append(spending.resume_paused_work)
         conversions.append(spending.convert_fees)
         sources.kinds["session_item"] = sources.SourceKind(
-            Item, selectors.conversation_of, selectors.item_title
+            Item, selectors.conversation_of, selectors.item_title, selectors.exchange_of
         )
         registry.topics["sessions"] = registry.Topic(selectors.may_read(Session), progress.session_state)
         registry.topics["batches"] = registry.Topic(selectors.may_read(Batch), progress.batch_state)

@@ -7,9 +7,10 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core.models import User
 from evalplatform.core.roles import Ability, can
-from evalplatform.core.sources import Conversation
+from evalplatform.core.sources import Conversation, Exchange, reply_of
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.gateway.selectors import model_choices
+from evalplatform.jobs.models import Status
 from evalplatform.scoring.selectors import latest_rubrics
 from sessions.models import Batch, Item, Session
 
@@ -35,6 +36,11 @@ def conversation_of(item: Item) -> Conversation:
     return Conversation(
         item.model.code, session.system_prompt, session.earlier_messages, session.question, session.parameters
     )
+
+
+def exchange_of(item: Item) -> Exchange:
+    reply = reply_of(item.output, item.tool_calls) if item.status == Status.DONE else None
+    return Exchange(item.session.messages, item.session.parameters, reply)
 
 
 def item_title(item: Item) -> str:

@@ -1,26 +1,19 @@
-"""Sessions and batches as a terminal shows them. All text goes through `plain`, so none is markup."""
+"""Sessions and batches as a terminal shows them."""
 
 from typing import Any
 
 from django.utils.translation import gettext as _
 from rich.console import Group, RenderableType
 from rich.panel import Panel
-from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from evalplatform.core.text import printable
+from evalplatform.core.terminal import State, plain, progress_view
 from evalplatform.jobs.models import Status
 from evalplatform.usage.models import Currency
 
 MIN_COLUMN_WIDTH = 38
 TAIL_LENGTH = 240
-
-State = dict[str, Any]
-
-
-def plain(value: Any, style: str = "") -> Text:
-    return Text(_("unknown") if value is None else printable(str(value)), style=style)
 
 
 def table(header: list[str], rows: list[list[Any]]) -> Table:
@@ -32,11 +25,6 @@ def table(header: list[str], rows: list[list[Any]]) -> Table:
     return drawn
 
 
-def progress_line(state: State) -> str:
-    line = _("%(done)d of %(total)d done") % state
-    return line + (_(", scores to come: %(judging)d") % state if state.get("judging") else "")
-
-
 def live_view(state: State) -> RenderableType:
     lines = Table.grid(padding=(0, 2))
     for item in state.get("items", []):
@@ -46,9 +34,7 @@ def live_view(state: State) -> RenderableType:
             ].split()
         )
         lines.add_row(plain(item["model"], "bold"), plain(Status(item["status"]).label), plain(tail, "dim"))
-    return Group(
-        ProgressBar(state["total"], state["done"], width=40), Text(), plain(progress_line(state)), lines
-    )
+    return Group(progress_view(state), lines)
 
 
 def session_view(state: State, width: int) -> RenderableType:

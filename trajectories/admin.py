@@ -12,7 +12,7 @@ from evalplatform.core.pages import render_app
 from evalplatform.core.roles import Ability, can
 from evalplatform.gateway.selectors import model_choices
 from trajectories.models import Store, StoredSpan, Trajectory
-from trajectories.recorded import turn_for
+from trajectories.sharing import turn_for
 
 ID = r"(\d{1,18})"
 

@@ -14,12 +14,14 @@ class TrajectoriesConfig(AppConfig):
         from evalplatform.core.roles import Ability
         from evalplatform.jobs import registry
         from evalplatform.usage.registry import conversions
-        from trajectories import recorded, rerunning
+        from trajectories import rerunning, sharing
         from trajectories.models import StoredSpan
         from trajectories.storage import erasing, refreshing
 
         middleware.self_limiting_prefixes.extend(["/v1/", "/api/public/otel/"])
-        sources.kinds["turn"] = sources.SourceKind(StoredSpan, recorded.conversation_of, recorded.turn_title)
+        sources.kinds["turn"] = sources.SourceKind(
+            StoredSpan, sharing.conversation_of, sharing.turn_title, sharing.exchange_of
+        )
         conversions.append(rerunning.convert_fees)
         registry.sweeps.extend([erasing.erase_expired, partial(refreshing.refresh_stale, most=3)])
         add_links(

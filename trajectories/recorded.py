@@ -1,28 +1,20 @@
-"""A recorded turn as a request that can be sent again, or opened in another tool."""
+"""A recorded turn as a request that can be sent again."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils.translation import gettext as _
-
-from evalplatform.core.api.fields import MAX_TEXT_LENGTH
 from evalplatform.core.errors import Refusal
-from evalplatform.core.sources import Conversation
 from evalplatform.core.text import storable
 from evalplatform.core.validation import validated
-from evalplatform.gateway.models import LanguageModel
-from evalplatform.gateway.requests import MAX_MESSAGES, ParametersSerializer, given_parameters
+from evalplatform.gateway.requests import ParametersSerializer, given_parameters
 from trajectories.assembly.lineage import system_count
 from trajectories.assembly.outline import Turn
 from trajectories.assembly.results import answered_calls
-from trajectories.costs import Prices
 from trajectories.loose import mapping
-from trajectories.models import StoredSpan, Trajectory
 from trajectories.selectors import capture_advice
 from trajectories.showing import Shown
 from trajectories.storage.facts import StoredCall, StoredMessage, Text
-from trajectories.storage.refreshing import refresh_stale
 
 # Any other is left out: some, such as `mcp_servers`, would make the provider itself run a tool.
 SENT_AGAIN = {
@@ -46,7 +38,7 @@ class Request:
 
     @property
     def system_prompt(self) -> str:
-        return "\n\n".join(map(_text_in, self.system))
+        return "\n\n".join(map(text_in, self.system))
 
     @property
     def last_user_message(self) -> dict[str, Any] | None:
@@ -54,10 +46,10 @@ class Request:
 
     @property
     def user_prompt(self) -> str | None:
-        return _text_in(self.last_user_message) if self.last_user_message else None
+        return text_in(self.last_user_message) if self.last_user_message else None
 
 
-def _text_in(message: dict[str, Any]) -> str:
+def text_in(message: dict[str, Any]) -> str:
     content = message["content"] or ""
     return content if isinstance(content, str) else content[0]["text"]
 
@@ -161,52 +153,3 @@ def _chat_messages(shown: Shown, messages: list[StoredMessage]) -> list[dict[str
             if call.result
         ]
     return wire
-
-
-def turn_for(span: StoredSpan) -> tuple[Shown, Turn | None]:
-    refresh_stale(span.trace.trajectory_id)
-    shown = Shown(Trajectory.objects.get(pk=span.trace.trajectory_id))
-    return shown, next((turn for turn in shown.turns if turn.span == span.pk), None)
-
-
-def turn_title(span: StoredSpan) -> str:
-    shown, turn = turn_for(span)
-    values = {"trajectory": shown.trajectory, "number": turn and turn.number}
-    return _("%(trajectory)s, turn %(number)d") % values if turn else str(shown.trajectory)
-
-
-def conversation_of(span: StoredSpan) -> Conversation:
-    """The Lab has only user and assistant messages, so tool calls and their results become text."""
-    shown, turn = turn_for(span)
-    if not turn:
-        raise Refusal(_("That span is not a model call."), field="source")
-    request, names = recorded_request(shown, turn), {}
-    messages: list[dict[str, str]] = []
-    for message in request.history:
-        lines = [_text_in(message)]
-        for call in message.get("tool_calls", ()):
-            names[call["id"]] = call["function"]["name"]
-            lines.append("[tool call] {name}({arguments})".format(**call["function"]))
-        if message["role"] == "tool":
-            lines = [f"[tool result] {names.get(message['tool_call_id'], '')}: {lines[0]}"]
-        role, content = (
-            "assistant" if message["role"] == "assistant" else "user",
-            "\n".join(filter(None, lines)),
-        )
-        if messages and messages[-1]["role"] == role:
-            messages[-1]["content"] += f"\n\n{content}"
-        elif content.strip():
-            messages.append({"role": role, "content": content})
-    question = messages.pop()["content"] if messages and messages[-1]["role"] == "user" else ""
-    longest = max(map(len, [request.system_prompt, question, *(message["content"] for message in messages)]))
-    if len(messages) > MAX_MESSAGES or longest > MAX_TEXT_LENGTH:
-        detail = _(
-            "The Lab takes %(count)d earlier messages of %(length)d characters each. Re-run the turn instead."
-        )
-        raise Refusal(detail % {"count": MAX_MESSAGES, "length": MAX_TEXT_LENGTH}, field="source")
-    model = Prices().registered(turn.model)
-    model = model if model and model.is_active else LanguageModel.objects.filter(is_active=True).first()
-    if not model:
-        raise Refusal(_("Add a model first."), field="model")
-    parameters = given_parameters({**request.parameters, "tools": request.tools})
-    return Conversation(model.code, request.system_prompt, messages, question, parameters)

@@ -11,6 +11,7 @@ from django.utils import timezone
 from evalplatform.core.errors import Refusal
 from evalplatform.core.text import storable
 from evalplatform.gateway.calls import Call, Observer, Result, call_model
+from evalplatform.gateway.requests import tool_exchange
 from evalplatform.jobs.processes import ENDS_CLEANLY
 from evalplatform.usage.models import Outcome
 from evalplatform.usage.totals import converted_json
@@ -121,14 +122,8 @@ class PlannedRerun(Observer):
             self.call = replace(self.call, messages=[*self.call.messages, *more])
 
     def _exchange(self, result: Result) -> list[dict[str, Any]]:
-        calls: list[dict[str, Any]] = []
-        results = []
-        for call, found in zip(result.tool_calls, filter(None, self._found), strict=True):
-            call_id = call["id"] or f"call_{len(self.call.messages)}_{len(calls)}"
-            function = {"name": call["name"], "arguments": call["arguments"] or "{}"}
-            calls.append({"id": call_id, "type": "function", "function": function})
-            results.append({"role": "tool", "tool_call_id": call_id, "content": self.recording.text(found)})
-        return [{"role": "assistant", "content": result.answer or None, "tool_calls": calls}, *results]
+        texts = [self.recording.text(found) for found in self._found if found]
+        return tool_exchange(result.answer, result.tool_calls, texts, step=len(self.call.messages))
 
 
 def rerun_of(shown: Shown, rerun: Rerun) -> dict[str, Any]:

@@ -39,6 +39,20 @@ def find(template: str) -> list[Placeholder]:
     ]
 
 
+def split(template: str) -> tuple[list[str], list[str]]:
+    """The plain texts, as they render, and the names that stand between them."""
+    literals, names, position = [""], [], 0
+    for match in PATTERN.finditer(template):
+        kept, is_escaped = divmod(len(match["slashes"]), 2)
+        literals[-1] += template[position : match.start()] + "\\" * kept + match["whole"] * is_escaped
+        position = match.end()
+        if not is_escaped:
+            names.append(match["double"] or match["single"])
+            literals.append("")
+    literals[-1] += template[position:]
+    return literals, names
+
+
 def escape(text: str) -> str:
     """A template that renders as exactly this text."""
     return PATTERN.sub(lambda match: f"{2 * match['slashes']}\\{match['whole']}", text)

@@ -1,8 +1,8 @@
 """How one tool starts from another's prompt without importing it: by a kind and an id."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import models
@@ -10,6 +10,8 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from evalplatform.core.errors import Refusal
+
+Loaded = TypeVar("Loaded")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,29 @@ class Conversation:
     messages: list[dict[str, str]]
     user_prompt: str
     parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A request as it was sent, and what came of it. A reply has `text` and `tool_calls`."""
+
+    messages: list[dict[str, Any]]
+    parameters: dict[str, Any]
+    reply: dict[str, Any] | None
+    final_reply: dict[str, Any] | None = None
+    """Where tools were called: the answer in the end, with every call on the way to it."""
+    recording: list[dict[str, Any]] = field(default_factory=list)
+    documents: list[dict[str, str]] | None = None
+    variables: dict[str, Any] = field(default_factory=dict)
+    prompt: tuple[str, str] | None = None
+    """The name and version that it says it used."""
+
+
+def reply_of(text: str, tool_calls: list[dict[str, str]]) -> dict[str, Any]:
+    return {
+        "text": text,
+        "tool_calls": [{"name": c["name"], "arguments": c["arguments"]} for c in tool_calls],
+    }
 
 
 @dataclass(frozen=True)
@@ -36,16 +61,26 @@ class SourceKind:
     model: type[models.Model]
     conversation: Callable[[Any], Conversation]
     title: Callable[[Any], str]
+    exchange: Callable[[Any], Exchange] | None = None
 
 
 kinds: dict[str, SourceKind] = {}
 
 
 def load_conversation(*, kind: str, id: int) -> Conversation:
-    if kind not in kinds:
-        raise Refusal(_("The kind must be one of: %(kinds)s.") % {"kinds": ", ".join(kinds)}, field="source")
+    return _load({name: one.conversation for name, one in kinds.items()}, kind, id)
+
+
+def load_exchange(*, kind: str, id: int) -> Exchange:
+    return _load({name: one.exchange for name, one in kinds.items() if one.exchange}, kind, id)
+
+
+def _load(loaders: dict[str, Callable[[Any], Loaded]], kind: str, id: int) -> Loaded:
+    if kind not in loaders:
+        detail = _("The kind must be one of: %(kinds)s.") % {"kinds": ", ".join(loaders)}
+        raise Refusal(detail, field="source")
     try:
-        return kinds[kind].conversation(kinds[kind].model._default_manager.get(pk=id))
+        return loaders[kind](kinds[kind].model._default_manager.get(pk=id))
     except ObjectDoesNotExist:
         raise Refusal(_("There is no %(kind)s %(id)d.") % {"kind": kind, "id": id}, field="source") from None
 

@@ -5,21 +5,18 @@ import logging
 import random
 import time
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from channels.db import database_sync_to_async
 from django.db import Error as DatabaseError
-from django.db import transaction
 from django.utils.translation import gettext as _
 
 from evalplatform.core.text import storable
 from evalplatform.gateway import failures, slots
+from evalplatform.gateway.convoys import Convoy
 from evalplatform.gateway.failures import Failure
 from evalplatform.gateway.models import MAX_CALL_SECONDS, LanguageModel, Provider, Slot
 from evalplatform.gateway.pricing import fee_for
 from evalplatform.gateway.replies import Reply
-from evalplatform.gateway.reservations import reserve
 from evalplatform.gateway.scripted import ScriptedEndpoint
 from evalplatform.usage.counts import normalise
 from evalplatform.usage.models import Outcome
@@ -49,6 +46,8 @@ class Call:
     preferred: dict[str, Any] = field(default_factory=dict)
     """Parameters that are dropped if the provider refuses the request."""
     interactive: bool = True
+    convoy: Convoy | None = None
+    """Shared by calls whose user, model, origin and `interactive` are the same."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,9 @@ class Observer:
 
     async def retrying(self, notice: str) -> None:
         """An attempt failed, and its text is void."""
+
+    async def ended(self, result: Result) -> None:
+        """The last chance for slow work on a result that is to be stored with its cost."""
 
     def store(self, result: Result) -> None:
         """Runs in the ledger row's transaction, so that a result and its cost commit together."""
@@ -131,42 +133,19 @@ async def call_model(call: Call, observer: Observer | None = None) -> Result:
         origin_kind=call.origin_kind,
         origin_id=call.origin_id,
     )
-    attempts = Attempts(call, observer)
+    attempts, convoy = Attempts(call, observer), call.convoy or Convoy()
     request = {"messages": call.messages, **call.preferred, **call.parameters}
-    reserving = partial(reserve, slot, call.model, request, interactive=call.interactive)
-    await slots.acquire(slot, interactive=call.interactive, reserve=reserving, on_wait=observer.waiting)
+    ticket = slots.Ticket(slot, call.model, request, call.interactive, observer.waiting)
+    await convoy.acquire(ticket)
     heartbeat = asyncio.create_task(slots.keep_alive(slot))
+    result = None
     try:
         await observer.started()
         await attempts.run()
+        await observer.ended(result := attempts.result(ticket))
     finally:
         heartbeat.cancel()
-        settling = asyncio.ensure_future(database_sync_to_async(_settle)(slot, attempts, observer))
-        try:
-            result = await asyncio.shield(settling)
-        except asyncio.CancelledError:
-            await settling
-            raise
-    return result
-
-
-def _settle(slot: Slot, attempts: "Attempts", observer: Observer) -> Result:
-    result = attempts.result(slot)
-    if not result.attempts:
-        slot.delete()
-        return result
-    with transaction.atomic():
-        slots.settle(
-            slot,
-            outcome=result.outcome,
-            error_code=result.error_code,
-            attempts=result.attempts,
-            broken_attempts=result.broken_attempts,
-            latency_ms=result.duration_ms,
-            first_token_ms=result.first_token_ms,
-            **vars(result.usage),
-        )
-        observer.store(result)
+        await convoy.settle(ticket, observer, result or attempts.result(ticket))
     return result
 
 
@@ -268,7 +247,7 @@ class Attempts:
         await asyncio.sleep(wait)
         return True
 
-    def result(self, slot: Slot) -> Result:
+    def result(self, ticket: slots.Ticket) -> Result:
         """Times are the last attempt's. After a failure, the text is the most that any attempt got."""
         reply = self._reply if self._outcome == Outcome.OK else self._longest
         failure = self._failures[-1] if self._outcome == Outcome.ERROR else None
@@ -286,7 +265,9 @@ class Attempts:
             tool_calls=[{name: storable(text) for name, text in call.items()} for call in reply.tool_calls],
             served_model=storable(str(reply.served_model))[:200],
             finish_reason=storable(str(reply.finish_reason))[:32],
-            usage=Usage.of(tokens, fee_for(self._call.model, tokens, slot.started_at)),
+            usage=Usage.of(
+                tokens, fee_for(self._call.model, tokens, ticket.slot.started_at, rate=ticket.rate)
+            ),
             duration_ms=round((self._ended - self._began) * 1000),
             first_token_ms=None
             if self._first_token is None

@@ -74,8 +74,9 @@ class Reply:
         self._answer.append(answer)
         self._raw.append(content)
         self.length += len(content) + len(thought)
-        for position, call in enumerate(delta.get("tool_calls") or ()):
-            self._add_tool_call(call.get("index", call.get("id") or position), call)
+        if calls := delta.get("tool_calls"):
+            for position, call in enumerate(calls):
+                self._add_tool_call(call.get("index", call.get("id") or position), call)
         if self.length > MAX_REPLY_LENGTH:
             message = _("The reply passed %(limit)d characters and was stopped.") % {
                 "limit": MAX_REPLY_LENGTH

@@ -1,6 +1,7 @@
 """The parts of a request to a model that every tool lets its users write."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
@@ -91,6 +92,25 @@ def chat_messages(
 ) -> list[dict[str, str]]:
     system = [{"role": "system", "content": system_prompt}] if system_prompt else []
     return [*system, *earlier, {"role": "user", "content": user_prompt}]
+
+
+def tool_exchange(
+    said: str, calls: list[dict[str, str]], results: Sequence[str | None], *, step: int
+) -> list[dict[str, Any]]:
+    """A reply that called tools, and their results, as messages for the next request."""
+    ids = [call["id"] or f"call_{step}_{number}" for number, call in enumerate(calls)]
+    made = [
+        {
+            "id": one,
+            "type": "function",
+            "function": {"name": call["name"], "arguments": call["arguments"] or "{}"},
+        }
+        for one, call in zip(ids, calls, strict=True)
+    ]
+    answers = [
+        {"role": "tool", "tool_call_id": one, "content": text} for one, text in zip(ids, results, strict=True)
+    ]
+    return [{"role": "assistant", "content": said or None, "tool_calls": made}, *answers]
 
 
 def tool_calls_text(calls: list[dict[str, str]]) -> str:

@@ -22,33 +22,38 @@ HIDDEN_INPUT_TOKENS = 500
 RECENT_CALLS = 50
 
 
-def reserve(slot: Slot, model: LanguageModel, request: dict[str, Any], *, interactive: bool) -> bool:
-    """Set `slot.reserved`, in the transaction that saves it. False means: wait for a call to end."""
-    covering = budgets.check_room(budgets.covering(slot.user_id, slot.model).select_for_update())
+def reserve(wanted: list[tuple[Slot, dict[str, Any]]], model: LanguageModel, *, interactive: bool) -> int:
+    """How many of one user's requests may go out now. Sets `reserved`, in the transaction that saves it."""
+    covering = budgets.check_room(budgets.covering(wanted[0][0].user_id, model.code).select_for_update())
     if not covering:
-        return True
+        return len(wanted)
     if not has_price(model):
-        slot.reserved = Decimal(0)
-        return True
-    if not all(_admits(budget, interactive) for budget in covering):
-        return False
-    recent = list(
-        LedgerEntry.objects.filter(model=slot.model, outcome=Outcome.OK).values_list(
-            "input_tokens", "output_tokens"
-        )[:RECENT_CALLS]
-    )
-    # A model's first call goes alone: nothing yet shows how its provider counts.
-    if not recent and Slot.objects.filter(model=slot.model).exists():
-        return False
-    slot.reserved = _most_fee(model, request, recent)
-    return True
+        for slot, _request in wanted:
+            slot.reserved = Decimal(0)
+        return len(wanted)
+    held = {budget: _held(budget) for budget in covering}
+    answered = LedgerEntry.objects.filter(model=model.code, outcome=Outcome.OK)
+    recent = list(answered.values_list("input_tokens", "output_tokens")[:RECENT_CALLS])
+    added = Decimal(0)
+    for count, (slot, request) in enumerate(wanted):
+        if not all(_admits(budget, total + added, interactive) for budget, total in held.items()):
+            return count
+        # A model's first call goes alone: nothing yet shows how its provider counts.
+        if not recent and (count or Slot.objects.filter(model=model.code).exists()):
+            return count
+        slot.reserved = _most_fee(model, request, recent)
+        added += slot.reserved
+    return len(wanted)
 
 
-def _admits(budget: Budget, interactive: bool) -> bool:
-    now, left = timezone.now(), budget.limit - budget.spent
-    held = list(Slot.objects.filter(**budget.scope).values_list("reserved", flat=True))
+def _held(budget: Budget) -> Decimal:
+    amounts = Slot.objects.filter(**budget.scope).values_list("reserved", flat=True)
     # A call that went out before there was a budget might cost all of it.
-    total = sum(left if amount is None else amount for amount in held)
+    return sum((budget.limit - budget.spent if one is None else one for one in amounts), Decimal(0))
+
+
+def _admits(budget: Budget, total: Decimal, interactive: bool) -> bool:
+    now, left = timezone.now(), budget.limit - budget.spent
     if not interactive:
         # Bulk work leaves half of the room, and the next turn, to someone who is waiting at a page.
         return total < left / 2 and not (budget.wanted_until and budget.wanted_until > now)

@@ -1,10 +1,12 @@
 """The cap on a provider's calls in flight, which holds across processes because each call is a row."""
 
 import asyncio
-import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
 from enum import Enum
+from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,15 +16,17 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from evalplatform.gateway.models import RIGHT_OF_WAY, Provider, Slot
+from evalplatform.gateway.models import RIGHT_OF_WAY, LanguageModel, Provider, Slot
+from evalplatform.gateway.reservations import reserve
 from evalplatform.jobs.leases import RENEW_SECONDS, lease_end
 from evalplatform.usage import budgets, tallies
-from evalplatform.usage.models import LedgerEntry, Outcome
+from evalplatform.usage.models import Currency, LedgerEntry, Outcome
 from evalplatform.usage.periods import day_of
 
 POLL_SECONDS = 0.05
+ATTRIBUTION = ("user_id", "source", "origin_kind", "origin_id", "model")
 
-_queues: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Hashable, asyncio.Lock]] = WeakKeyDictionary()
+_signals: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
 class Wait(Enum):
@@ -32,58 +36,134 @@ class Wait(Enum):
     )
 
 
+@dataclass(eq=False)
+class Ticket:
+    """A call that wants to go out. It may, once its slot is saved."""
+
+    slot: Slot
+    model: LanguageModel
+    request: dict[str, Any]
+    interactive: bool
+    on_wait: Callable[[str], None]
+    rate: Decimal | None = None
+    """The currency's, if the fee will come from a price list."""
+    turn: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 def capacity(provider_id: int) -> int:
     return Provider.objects.filter(pk=provider_id).values_list("max_concurrency", flat=True).first() or 1
 
 
-async def acquire(
-    slot: Slot, *, interactive: bool, reserve: Callable[[], bool], on_wait: Callable[[str], None]
-) -> None:
-    """Wait until `slot` is saved. Of a process's calls that wait for one thing, only the first asks."""
-    queues = _queues.setdefault(asyncio.get_running_loop(), {})
-    tell_once = functools.cache(lambda wait: on_wait(str(wait.value)))
-    # Calls that share budgets queue apart, so that a tight budget holds up nobody else's calls.
-    async with queues.setdefault((slot.user_id, slot.model, interactive), asyncio.Lock()):
-        while True:
-            async with queues.setdefault((slot.provider_id, interactive), asyncio.Lock()):
-                while (wait := await _ask(slot, interactive, reserve)) is Wait.FOR_PROVIDER:
-                    tell_once(wait)
-                    await asyncio.sleep(POLL_SECONDS)
-            if wait is None:
-                return
-            tell_once(wait)
-            await asyncio.sleep(2 * POLL_SECONDS)
+def _shared(key: Hashable, kind: Callable[[], Any]) -> Any:
+    return _signals.setdefault(asyncio.get_running_loop(), {}).setdefault(key, kind())
 
 
-async def _ask(slot: Slot, interactive: bool, reserve: Callable[[], bool]) -> Wait | None:
-    asking = asyncio.ensure_future(database_sync_to_async(_try_to_take)(slot, interactive, reserve))
-    try:
-        return await asyncio.shield(asking)
-    except asyncio.CancelledError:
-        await asyncio.gather(asking, return_exceptions=True)
-        if slot.pk:
-            await database_sync_to_async(slot.delete)()
-        raise
+class Line:
+    """Calls with one user, model and origin. The first that waits asks for slots for all of them."""
+
+    def __init__(self, limit: int | None) -> None:
+        self.limit = limit
+        self._waiting: dict[Ticket, None] = {}
+        self._out: set[Ticket] = set()
+        self._has_room = asyncio.Event()
+        self._asking: asyncio.Future[Any] | None = None
+
+    async def acquire(self, ticket: Ticket) -> None:
+        self._waiting[ticket] = None
+        try:
+            if len(self._waiting) > 1:
+                await ticket.turn.wait()
+            if ticket in self._waiting:
+                await self._lead(ticket)
+        except BaseException:
+            self._waiting.pop(ticket, None)
+            if self._asking and not self._asking.done():
+                await asyncio.wait([self._asking])
+            self.release(ticket)
+            if ticket.slot.pk:
+                await database_sync_to_async(ticket.slot.delete)()
+            raise
+        finally:
+            self._waiting.pop(ticket, None)
+            for first in islice(self._waiting, 1):
+                first.turn.set()
+
+    def release(self, ticket: Ticket) -> None:
+        """Call once the slot's deletion is on its way: the database's one thread keeps the order."""
+        self._out.discard(ticket)
+        self._has_room.set()
+        _shared(("freed", ticket.slot.provider_id), asyncio.Event).set()
+
+    async def _lead(self, ticket: Ticket) -> None:
+        """Of a process's lines that wait for one thing, only the first asks."""
+        slot, told = ticket.slot, set()
+        freed = _shared(("freed", slot.provider_id), asyncio.Event)
+
+        async def ask() -> Wait | None:
+            freed.clear()
+            if (wait := await self._ask()) and wait not in told:
+                told.add(wait)
+                ticket.on_wait(str(wait.value))
+            return wait
+
+        while self.limit and len(self._out) >= self.limit:
+            self._has_room.clear()
+            await self._has_room.wait()
+        # Calls that share budgets queue apart, so that a tight budget holds up nobody else's calls.
+        async with _shared((slot.user_id, slot.model, ticket.interactive), asyncio.Lock):
+            while True:
+                async with _shared((slot.provider_id, ticket.interactive), asyncio.Lock):
+                    while (wait := await ask()) is Wait.FOR_PROVIDER:
+                        timer = asyncio.get_running_loop().call_later(POLL_SECONDS, freed.set)
+                        await freed.wait()
+                        timer.cancel()
+                if wait is None:
+                    return
+                await asyncio.sleep(2 * POLL_SECONDS)
+
+    async def _ask(self) -> Wait | None:
+        tickets = list(islice(self._waiting, self.limit and self.limit - len(self._out)))
+        self._asking = asyncio.ensure_future(database_sync_to_async(_try_to_take)(tickets, self.limit))
+        try:
+            return await asyncio.shield(self._asking)
+        finally:
+            if not self._asking.done():
+                await asyncio.wait([self._asking])
+            for ticket in tickets:
+                if not self._asking.cancelled() and self._asking.exception():
+                    # The transaction was rolled back.
+                    ticket.slot.pk = None
+                elif ticket.slot.pk and ticket in self._waiting:
+                    del self._waiting[ticket]
+                    self._out.add(ticket)
+                    ticket.turn.set()
 
 
 @transaction.atomic
-def _try_to_take(slot: Slot, interactive: bool, reserve: Callable[[], bool]) -> Wait | None:
-    provider = Provider.objects.filter(pk=slot.provider_id)
+def _try_to_take(tickets: list[Ticket], limit: int | None) -> Wait | None:
+    """Saves the slots of as many as may go out, from the first on."""
+    first, now = tickets[0], timezone.now()
+    provider = Provider.objects.filter(pk=first.slot.provider_id)
     cap, wanted_until = (
         provider.select_for_update(no_key=True).values_list("max_concurrency", "wanted_until").get()
     )
-    now = timezone.now()
-    if not interactive and wanted_until and wanted_until > now:
+    if not first.interactive and wanted_until and wanted_until > now:
         return Wait.FOR_PROVIDER
-    if Slot.objects.filter(provider_id=slot.provider_id, lease_end__gt=now).count() >= cap:
-        if interactive:
-            provider.update(wanted_until=now + RIGHT_OF_WAY)
+    in_flight = Slot.objects.filter(provider_id=first.slot.provider_id, lease_end__gt=now)
+    room = cap - in_flight.count()
+    if room <= 0 and first.interactive:
+        provider.update(wanted_until=now + RIGHT_OF_WAY)
+    if limit and limit < cap:
+        room = min(room, limit - in_flight.filter(**_attribution(first.slot)).count())
+    if room <= 0:
         return Wait.FOR_PROVIDER
-    if not reserve():
-        return Wait.FOR_BUDGET
-    slot.started_at, slot.lease_end = now, lease_end()
-    slot.save()
-    return None
+    wanted = [(ticket.slot, ticket.request) for ticket in tickets[:room]]
+    admitted = tickets[: reserve(wanted, first.model, interactive=first.interactive)]
+    rate = Currency.current().per_usd if None in (first.model.input_price, first.model.output_price) else None
+    for ticket in admitted:
+        ticket.slot.started_at, ticket.slot.lease_end, ticket.rate = now, lease_end(), rate
+    Slot.objects.bulk_create(ticket.slot for ticket in admitted)
+    return None if admitted else Wait.FOR_BUDGET
 
 
 async def keep_alive(slot: Slot) -> None:
@@ -93,21 +173,30 @@ async def keep_alive(slot: Slot) -> None:
             await database_sync_to_async(Slot.objects.filter(pk=slot.pk).update)(lease_end=lease_end())
 
 
-def settle(slot: Slot, **outcome: Any) -> None:
-    """Free the slot and write its call's one ledger row, inside the caller's transaction."""
-    row = {name: getattr(slot, name) for name in ("user_id", "source", "origin_kind", "origin_id", "model")}
-    row["at"] = slot.started_at
-    was_in_flight, _counts = Slot.objects.filter(pk=slot.pk).delete()
-    if was_in_flight:
-        LedgerEntry.objects.create(**row, **outcome)
-    elif outcome["outcome"] != Outcome.LOST:
-        # The process only stalled, and its call was written off meanwhile: now the cost is known.
-        tallies.forget(day_of(slot.started_at))
-        LedgerEntry.objects.filter(**row, outcome=Outcome.LOST).update(**outcome)
-    budgets.charge(user_id=slot.user_id, model=slot.model, at=slot.started_at, fee=outcome.get("fee"))
+def _attribution(slot: Slot) -> dict[str, Any]:
+    return {name: getattr(slot, name) for name in ATTRIBUTION}
+
+
+def settle(ended: Sequence[tuple[Slot, dict[str, Any]]]) -> None:
+    """Free one line's slots and write each call's one ledger row, inside the caller's transaction."""
+    rows = Slot.objects.filter(pk__in=[slot.pk for slot, _outcome in ended])
+    in_flight = set(rows.select_for_update().order_by("pk").values_list("pk", flat=True))
+    rows.delete()
+    entries, whose = [], _attribution(ended[0][0])
+    for slot, outcome in ended:
+        if slot.pk in in_flight:
+            entries.append(LedgerEntry(**whose, at=slot.started_at, **outcome))
+        elif outcome["outcome"] != Outcome.LOST:
+            # The process only stalled, and its call was written off meanwhile: now the cost is known.
+            tallies.forget(day_of(slot.started_at))
+            lost = LedgerEntry.objects.filter(**whose, at=slot.started_at, outcome=Outcome.LOST)
+            LedgerEntry.objects.filter(pk__in=lost.values("pk")[:1]).update(**outcome)
+    LedgerEntry.objects.bulk_create(entries)
+    fees = [(slot.started_at, outcome["fee"]) for slot, outcome in ended if outcome.get("fee")]
+    budgets.charge(user_id=whose["user_id"], model=whose["model"], fees=fees)
 
 
 def write_off_lost_calls() -> None:
     for slot in Slot.objects.filter(lease_end__lte=timezone.now()):
         with transaction.atomic():
-            settle(slot, outcome=Outcome.LOST)
+            settle([(slot, {"outcome": Outcome.LOST})])

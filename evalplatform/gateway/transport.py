@@ -4,7 +4,7 @@ import asyncio
 import functools
 import json
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -17,6 +17,7 @@ from django.utils.translation import gettext as _
 from evalplatform import __version__
 from evalplatform.core.text import excerpt, storable
 from evalplatform.gateway import failures, keys
+from evalplatform.gateway.event_stream import EventSplitter
 from evalplatform.gateway.failures import Failure
 from evalplatform.gateway.models import Provider
 
@@ -36,12 +37,6 @@ class Client(openai.AsyncOpenAI):
             "Content-Type": "application/json",
             "User-Agent": f"evalplatform/{__version__}",
         }
-
-
-class EventStream(openai.AsyncStream[object]):
-    def events(self) -> Any:
-        """The raw events. The SDK's own iterator hides [DONE], and builds a typed object for each chunk."""
-        return self._iter_events()
 
 
 @functools.cache
@@ -126,15 +121,16 @@ class Endpoint:
                     cast_to=object,
                     options={"headers": self._headers},
                     stream=True,
-                    stream_cls=EventStream,
+                    stream_cls=openai.AsyncStream[object],
                 )
-                async with stream, aclosing(_payloads(stream)) as payloads:
+                async with stream, aclosing(_payloads(stream.response)) as arrivals:
                     try:
-                        async for payload in payloads:
-                            if payload == "[DONE]":
-                                await _read_to_end(payloads)
-                                return True
-                            is_whole = self._take_payload(payload, take)
+                        async for payloads in arrivals:
+                            for payload in payloads:
+                                if payload == "[DONE]":
+                                    await _read_to_end(arrivals)
+                                    return True
+                                is_whole = self._take_payload(payload, take)
                             silence.reschedule(
                                 loop.time() + (min(seconds, USAGE_SECONDS) if is_whole else seconds)
                             )
@@ -179,27 +175,26 @@ class Endpoint:
         return text.replace(self._key, "[key]").replace(self._key.replace("/", "\\/"), "[key]")
 
 
-async def _payloads(stream: EventStream) -> Any:
-    if "event-stream" in stream.response.headers.get("content-type", ""):
-        async with aclosing(stream.events()) as events:
-            async for event in events:
-                if event.data.strip():
-                    yield event.data.strip()
-        return
-    # The provider ignored `stream`, or is no API at all.
+async def _payloads(response: httpx2.Response) -> AsyncGenerator[list[str]]:
+    """In the groups in which they arrive."""
+    is_stream, splitter = "event-stream" in response.headers.get("content-type", ""), EventSplitter()
     content = bytearray()
-    async for part in stream.response.aiter_bytes():
-        content += part
-        if len(content) > MAX_BODY_BYTES:
+    async for part in response.aiter_bytes():
+        if not is_stream:
+            content += part
+        elif payloads := splitter.feed(part):
+            yield payloads
+        if len(content) + splitter.held > MAX_BODY_BYTES:
             break
-    yield content.decode(errors="replace")
-    yield "[DONE]"
+    if not is_stream:
+        # The provider ignored `stream`, or is no API at all.
+        yield [content.decode(errors="replace"), "[DONE]"]
 
 
-async def _read_to_end(payloads: AsyncIterator[str]) -> None:
+async def _read_to_end(arrivals: AsyncGenerator[list[str]]) -> None:
     """A connection can be used again only once its response is read, but that is not worth a wait."""
     try:
         async with asyncio.timeout(0.05):
-            await anext(payloads, None)
+            await anext(arrivals, None)
     except NETWORK_ERRORS:
         pass

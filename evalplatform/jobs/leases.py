@@ -27,9 +27,12 @@ def lease_end() -> datetime:
 def claim(kind: WorkKind, lane: str, in_flight: Mapping[int, int]) -> list[Work]:
     """Lease the oldest due rows of each resource, up to what it can take beside those in flight."""
     rows = kind.model._default_manager
-    due = rows.filter(lane=lane, due_at__isnull=False, due_at__lte=timezone.now())
+    unsettled = rows.filter(lane=lane, due_at__isnull=False)
+    if not (resources := list(unsettled.order_by().values_list("resource", flat=True).distinct())):
+        return []
+    due = unsettled.filter(due_at__lte=timezone.now())
     wanted: list[int] = []
-    for resource in due.order_by().values_list("resource", flat=True).distinct():
+    for resource in resources:
         room = max(0, kind.capacity(resource) - in_flight.get(resource, 0))
         wanted += due.filter(resource=resource).order_by("pk").values_list("pk", flat=True)[:room]
     lease = uuid.uuid4()

@@ -18,6 +18,8 @@ class WorkKind:
     capacity: Callable[[int], int]
     """How many rows that wait on one resource are worth holding at once."""
     related: tuple[str, ...] = ()
+    claims_ahead: bool = False
+    """Its capacity is well above what can run, so more need be claimed only when a third have ended."""
 
 
 @dataclass(frozen=True)

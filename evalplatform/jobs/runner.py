@@ -37,6 +37,7 @@ class Runner:
         self.lane = lane
         self._on_draining = on_draining
         self._flights: set[Flight] = set()
+        self._spare: Counter[tuple[WorkKind, int]] = Counter()
         self._landed = asyncio.Event()
         self._claim_until = time.monotonic() + claim_seconds
         self._renew_at = 0.0
@@ -70,11 +71,15 @@ class Runner:
             flight = Flight(kind, row, asyncio.create_task(self._perform(kind, row)))
             flight.task.add_done_callback(self._on_landing(flight))
             self._flights.add(flight)
+        held = Counter((flight.kind, flight.row.resource) for flight in self._flights)
+        self._spare = Counter({key: count // 3 for key, count in held.items()})
 
     def _on_landing(self, flight: Flight) -> Callable[[object], None]:
         def land(task: object) -> None:
             self._flights.discard(flight)
-            self._landed.set()
+            self._spare[key := (flight.kind, flight.row.resource)] -= 1
+            if self._spare[key] <= 0 or not (flight.kind.claims_ahead and self._flights):
+                self._landed.set()
 
         return land
 

@@ -51,18 +51,22 @@ SHORTEST_HIDDEN_NAME = 5
 def check_judges(judges: Sequence[LanguageModel], contestants: Sequence[LanguageModel]) -> None:
     if not judges:
         return
-    for judge in judges:
-        for contestant in contestants:
-            if shared := next((family for family in judge.families if family in contestant.families), None):
-                detail = _("%(judge)s cannot judge %(model)s: both are of the %(family)s family.")
-                names = {"judge": judge, "model": contestant, "family": shared}
-                raise Refusal(detail % names, code="judge_same_family", field="judges")
+    refuse_kin(judges, contestants)
     for model in (*judges, *contestants):
         if not model.families:
             detail = _(
                 "The family of %(model)s cannot be told from its name. Enter it on the model to use judges."
             )
             raise Refusal(detail % {"model": model}, code="family_unknown", field="judges")
+
+
+def refuse_kin(judges: Sequence[LanguageModel], contestants: Sequence[LanguageModel]) -> None:
+    for judge in judges:
+        for contestant in contestants:
+            if shared := next((family for family in judge.families if family in contestant.families), None):
+                detail = _("%(judge)s cannot judge %(model)s: both are of the %(family)s family.")
+                names = {"judge": judge, "model": contestant, "family": shared}
+                raise Refusal(detail % names, code="judge_same_family", field="judges")
 
 
 def without_names(answer: str, *, names: Iterable[str], context: str) -> str:

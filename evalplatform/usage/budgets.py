@@ -74,12 +74,10 @@ def has_room(user_id: int, model: str) -> bool:
     return all(budget.spent < budget.limit for budget in up_to_date(covering(user_id, model)))
 
 
-def charge(*, user_id: int, model: str, at: datetime, fee: Decimal | None) -> None:
-    """Call in the transaction that writes the fee's ledger row."""
-    if not fee:
-        return
-    for budget in covering(user_id, model).select_for_update():
-        if budget.counted_from and budget.counted_from <= at:
+def charge(*, user_id: int, model: str, fees: list[tuple[datetime, Decimal]]) -> None:
+    """Call in the transaction that writes the fees' ledger rows."""
+    for budget in covering(user_id, model).select_for_update() if fees else ():
+        if fee := sum(fee for at, fee in fees if budget.counted_from and budget.counted_from <= at):
             Budget.objects.filter(pk=budget.pk).update(spent=budget.spent + fee)
 
 

@@ -2,6 +2,7 @@ from typing import Any, cast
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 
@@ -26,6 +27,18 @@ class RoleAdmin(ModelAdmin):
     add_title: Any = None
     list_before_template = "core/add_button.html"
     show_add_link = False
+    opens_what_it_adds = False
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        one_button = {"show_save_and_add_another": False, "show_save_and_continue": False}
+        return super().add_view(request, form_url, one_button if self.opens_what_it_adds else extra_context)
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
+        return (
+            redirect(obj)
+            if self.opens_what_it_adds
+            else super().response_add(request, obj, post_url_continue)
+        )
 
     def _allows(self, request: HttpRequest, ability: Ability | None) -> bool:
         return ability is not None and can(request.user, ability)

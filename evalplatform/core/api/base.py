@@ -1,13 +1,15 @@
+from collections.abc import Callable
 from typing import Any, cast
 
 from rest_framework import mixins, serializers, viewsets
+from rest_framework.response import Response
 
 from evalplatform.core.models import User
 from evalplatform.core.roles import Ability
 from evalplatform.core.validation import validated
 
 
-class Resource(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet):
+class Rows(viewsets.GenericViewSet):
     read_ability = Ability.STAFF
     lookup_value_regex = r"\d{1,18}"
 
@@ -18,9 +20,16 @@ class Resource(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
     def parse(self, serializer_class: type[serializers.Serializer], **options: Any) -> dict[str, Any]:
         return validated(serializer_class, self.request.data, **options)
 
+    def page_of(self, rows: Any, shown: Callable[[Any], Any]) -> Response:
+        return self.get_paginated_response(list(map(shown, self.paginate_queryset(rows) or ())))
+
     def edited(self, serializer_class: type[serializers.Serializer]) -> Any:
         """The row in the URL, with the fields that were sent set on it but not yet saved."""
         row = self.get_object()
         for name, value in self.parse(serializer_class, instance=row, partial=True).items():
             setattr(row, name, value)
         return row
+
+
+class Resource(mixins.ListModelMixin, mixins.RetrieveModelMixin, Rows):
+    pass

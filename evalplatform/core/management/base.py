@@ -1,11 +1,21 @@
+import logging
+import os
+from pathlib import Path
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.core.files.base import ContentFile
 from django.core.management import BaseCommand, CommandError
+from django.utils.translation import gettext as _
 
 from evalplatform.core.database import migrate_if_needed
 from evalplatform.core.errors import Refusal
+from evalplatform.core.models import User
+from evalplatform.core.roles import Role
 from evalplatform.core.text import printable
+from evalplatform.core.users import ensure_user
+
+SHELL_USER = "cli"
 
 
 class ProductCommand(BaseCommand):
@@ -22,3 +32,32 @@ class ProductCommand(BaseCommand):
             raise CommandError(printable(refusal.detail), returncode=2) from refusal
         except ValidationError as error:
             raise CommandError(" ".join(error.messages), returncode=2) from error
+        except CommandError:
+            raise
+        except Exception as error:
+            # Python's own exit code is 1, which a job would read as a verdict.
+            logging.getLogger(__name__).exception("The command failed")
+            raise CommandError(str(error), returncode=2) from error
+
+
+def shell_actor(name: str | None) -> User:
+    actor = User.objects.filter(username=name).first() if name else ensure_user(SHELL_USER, Role.ENGINEER)
+    if actor is None:
+        raise Refusal(_("There is no user “%(name)s”.") % {"name": name})
+    return actor
+
+
+def is_writable(path: Path) -> bool:
+    if path.exists():
+        return not path.is_dir() and os.access(path, os.W_OK)
+    return path.parent.is_dir() and os.access(path.parent, os.W_OK)
+
+
+def read_file(path: Path, limit: int) -> ContentFile:
+    """One byte past the limit, by which its reader knows to refuse it."""
+    try:
+        with path.open("rb") as file:
+            return ContentFile(file.read(limit + 1), name=path.name)
+    except OSError as error:
+        values = {"path": path, "cause": error.strerror}
+        raise Refusal(_("Cannot read %(path)s: %(cause)s.") % values) from None

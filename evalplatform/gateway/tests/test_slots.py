@@ -1,4 +1,5 @@
 import asyncio
+import random
 import threading
 from datetime import timedelta
 
@@ -8,6 +9,7 @@ from django.utils import timezone
 
 from evalplatform.gateway import slots
 from evalplatform.gateway.calls import Call, call_model
+from evalplatform.gateway.convoys import Convoy
 from evalplatform.gateway.models import Provider, Slot
 from evalplatform.usage.models import LedgerEntry
 from tests.support.mock_provider import Says
@@ -75,6 +77,26 @@ def test_cancelling_records_a_call_that_went_out_but_not_one_that_waited(ask, mo
     assert not Slot.objects.exists()
 
 
+def test_a_convoy_keeps_its_limit_and_leaves_no_slot_whichever_calls_are_cancelled(ask, mock):
+    mock.default = Says(seconds=0.02)
+
+    async def crowd(seed):
+        convoy, chance = Convoy(limit=3), random.Random(seed)
+        tasks = [asyncio.create_task(ask("q", convoy=convoy, interactive=False)) for _ in range(24)]
+        for task in chance.sample(tasks, 12):
+            await asyncio.sleep(chance.random() / 100)
+            task.cancel()
+            assert await Slot.objects.acount() <= 3
+        ended = await asyncio.gather(*tasks, return_exceptions=True)
+        return [one for one in ended if not isinstance(one, asyncio.CancelledError)]
+
+    answered = [result for seed in range(4) for result in asyncio.run(crowd(seed))]
+    assert {result.answer for result in answered} == {"Hello there."}
+    assert 48 <= len(answered) <= LedgerEntry.objects.filter(outcome="ok").count()
+    assert len(mock.received) <= LedgerEntry.objects.count()
+    assert not Slot.objects.exists()
+
+
 def test_a_lapsed_slot_becomes_one_row_of_unknown_cost_until_its_process_reports(provider, admin):
     fields = {"provider": provider, "user": admin, "source": "test", "model": "m"}
     lapsed = Slot.objects.create(**fields, lease_end=timezone.now())
@@ -82,5 +104,5 @@ def test_a_lapsed_slot_becomes_one_row_of_unknown_cost_until_its_process_reports
     slots.write_off_lost_calls()
     slots.write_off_lost_calls()
     assert list(LedgerEntry.objects.values_list("outcome", "input_tokens")) == [("lost", None)]
-    atomic(slots.settle)(lapsed, outcome="ok", input_tokens=7)
+    atomic(slots.settle)([(lapsed, {"outcome": "ok", "input_tokens": 7})])
     assert list(LedgerEntry.objects.values_list("outcome", "input_tokens")) == [("ok", 7)]

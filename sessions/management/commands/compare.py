@@ -1,7 +1,4 @@
-import asyncio
 import json
-import os
-import signal
 import sys
 from argparse import ArgumentParser
 from collections.abc import Callable
@@ -10,25 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from channels.db import database_sync_to_async
-from django.core.files.base import ContentFile
 from django.utils.translation import gettext as _
 from rich.console import Console
-from rich.live import Live
 from rich.prompt import Confirm
 
 from evalplatform.core.database import keep_connections
 from evalplatform.core.errors import Conflict, Refusal
-from evalplatform.core.management.base import ProductCommand
+from evalplatform.core.management.base import ProductCommand, is_writable, read_file, shell_actor
 from evalplatform.core.models import User
-from evalplatform.core.roles import Role
 from evalplatform.core.tables.reading import MAX_FILE_BYTES
 from evalplatform.core.tables.writing import CONTENT_TYPES, write_table
-from evalplatform.core.users import ensure_user
 from evalplatform.core.validation import validated
-from evalplatform.jobs import lanes, registry
+from evalplatform.jobs import lanes
+from evalplatform.jobs.foreground import work_and_watch
 from evalplatform.jobs.models import Status
-from evalplatform.jobs.runner import Runner
 from sessions import progress, terminal
 from sessions.actions import batches, sessions
 from sessions.batches.export import summary_table
@@ -36,8 +28,6 @@ from sessions.batches.summary import summarise
 from sessions.serializers.batches import BatchSummarySerializer
 from sessions.serializers.requests import NewBatchSerializer, NewSessionSerializer
 
-REFRESH_SECONDS = 0.2
-SHELL_USER = "cli"
 SETUP_OPTIONS = ["models", "judges", "system_prompt", "rubric", "temperature", "max_tokens"]
 SESSION_OPTIONS = ["question", "reference"]
 BATCH_OPTIONS = ["file", "references", "encoding"]
@@ -76,9 +66,7 @@ class Command(ProductCommand):
             raise Refusal(_("Give either a question and its options, or --file and its options."))
         keep_connections()
         self._out, self._status = Console(), Console(stderr=True)
-        actor = User.objects.filter(username=user).first() if user else ensure_user(SHELL_USER, Role.ENGINEER)
-        if actor is None:
-            raise Refusal(_("There is no user “%(name)s”.") % {"name": user})
+        actor = shell_actor(user)
         result, view, all_answered = (
             self._batch(actor, given, yes, export) if is_batch else self._session(actor, given)
         )
@@ -106,9 +94,11 @@ class Command(ProductCommand):
         self, actor: User, given: dict[str, Any], yes: bool, export: Path | None
     ) -> tuple[Any, Any, bool]:
         file_type = export.suffix.lower().lstrip(".") if export else ""
-        if export and (file_type not in CONTENT_TYPES or not _is_writable(export)):
+        if export and (file_type not in CONTENT_TYPES or not is_writable(export)):
             raise Refusal(_("--export needs a .csv or .xlsx name that can be written."))
-        files = {name: _read(path) for name, path in given.items() if isinstance(path, Path)}
+        files = {
+            name: read_file(path, MAX_FILE_BYTES) for name, path in given.items() if isinstance(path, Path)
+        }
         batch = batches.draft_batch(actor=actor, **validated(NewBatchSerializer, {**given, **files}))
         read = partial(progress.batch_snapshot, batch.pk)
         self._status.print(terminal.estimate_view(read()))
@@ -127,9 +117,7 @@ class Command(ProductCommand):
     def _run(
         self, lane: str, read: Callable[[], terminal.State], cancel: Callable[[], None]
     ) -> terminal.State:
-        for warm_up in registry.warm_ups:
-            warm_up()
-        was_interrupted = asyncio.run(self._work_and_watch(lane, read))
+        was_interrupted = work_and_watch(lane, read, self._status, terminal.live_view)
         state = read()
         if was_interrupted or state["paused_reason"]:
             # Nobody would expect a command that has ended to go on spending later.
@@ -139,37 +127,3 @@ class Command(ProductCommand):
                 cancel()
             return read()
         return state
-
-    async def _work_and_watch(self, lane: str, read: Callable[[], terminal.State]) -> bool:
-        """Return whether a signal stopped the work."""
-        working = asyncio.create_task(Runner(lane).run())
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, working.cancel)
-        last_line = ""
-        with Live(console=self._status, transient=True, auto_refresh=False) as live:
-            while not working.done():
-                await asyncio.wait([working], timeout=REFRESH_SECONDS)
-                state = await database_sync_to_async(read)()
-                if self._status.is_terminal:
-                    live.update(terminal.live_view(state), refresh=True)
-                elif (line := terminal.progress_line(state)) != last_line:
-                    self._status.print(last_line := line, highlight=False)
-        if not working.cancelled():
-            working.result()
-        return working.cancelled()
-
-
-def _is_writable(path: Path) -> bool:
-    if path.exists():
-        return path.is_file() and os.access(path, os.W_OK)
-    return path.parent.is_dir() and os.access(path.parent, os.W_OK)
-
-
-def _read(path: Path) -> ContentFile:
-    try:
-        with path.open("rb") as file:
-            return ContentFile(file.read(MAX_FILE_BYTES + 1), name=path.name)
-    except OSError as error:
-        raise Refusal(
-            _("Cannot read %(path)s: %(cause)s.") % {"path": path, "cause": error.strerror}
-        ) from None

@@ -1,0 +1,122 @@
+from collections.abc import Sequence
+from typing import IO, Any
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from evalplatform.core.audit import audit
+from evalplatform.core.errors import Conflict, Refusal
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, require
+from evalplatform.core.rows import insert_rows
+from evalplatform.core.tables.reading import refuse_rows
+from evalplatform.core.text import excerpt
+from evalsets.composing import compose, refuse_harmless_incident
+from evalsets.drafts import DECIDING, FIELDS, MAX_CASES, Draft
+from evalsets.files import CaseFile, read_cases
+from evalsets.models import Case, EvalSet, Revision
+from evalsets.similarity import terms_in
+
+TITLE_LENGTH = 120
+
+
+def _lock(evalset_id: int) -> None:
+    """Every change to a set's cases takes its row."""
+    EvalSet.objects.filter(pk=evalset_id).update(file_digest="")
+
+
+def _revision_fields(actor: User, draft: Draft) -> dict[str, Any]:
+    return {
+        **{name: getattr(draft, name) for name in (*FIELDS, "key", "digest")},
+        "user_id": actor.pk,
+        "created_at": timezone.now(),
+        "is_latest": True,
+        "title": excerpt(draft.wording, TITLE_LENGTH),
+        "assertion_types": " ".join(assertion["type"] for assertion in draft.assertions),
+        "terms": terms_in(draft.wording),
+    }
+
+
+@transaction.atomic
+def store_cases(*, actor: User, evalset: EvalSet, drafts: Sequence[Draft], **fields: Any) -> list[Case]:
+    require(actor, Ability.STAFF)
+    _lock(evalset.pk)
+    if evalset.cases.exclude(state=Case.State.REMOVED).count() + len(drafts) > MAX_CASES:
+        raise Refusal(_("A set may hold %(limit)d cases.") % {"limit": MAX_CASES}, code="set_full")
+    cases = Case.objects.bulk_create(Case(evalset_id=evalset.pk, **fields) for _draft in drafts)
+    rows = [
+        {"case_id": case.pk, "number": 1, **_revision_fields(actor, draft)}
+        for case, draft in zip(cases, drafts, strict=True)
+    ]
+    insert_rows(Revision, list(rows[0]) if rows else [], (list(row.values()) for row in rows))
+    return cases
+
+
+def add_case(*, actor: User, evalset: EvalSet, **given: Any) -> Case:
+    require(actor, Ability.STAFF)
+    refuse_harmless_incident(draft := compose(given).draft)
+    source = {f"source_{name}": value for name, value in given.get("source", {}).items()}
+    with transaction.atomic():
+        (case,) = store_cases(actor=actor, evalset=evalset, drafts=[draft], **source)
+        audit(actor, "case.add", case, evalset=evalset.pk, group=draft.group)
+    return case
+
+
+def edit_case(*, actor: User, case: Case, base_revision: int | None = None, **given: Any) -> None:
+    """Makes a new revision, unless nothing differs."""
+    old = case.latest
+    require(actor, Ability.ENGINEER if old.group in DECIDING else Ability.STAFF)
+    refuse_harmless_incident(draft := compose(given, case).draft)
+    with transaction.atomic():
+        _lock(case.evalset_id)
+        latest = case.revisions.filter(is_latest=True, number=base_revision or old.number)
+        if not latest.filter(pk=old.pk).exists():
+            raise Conflict(_("Someone has edited this case meanwhile. Open it in a new tab."), code="stale")
+        if draft != old.draft:
+            latest.update(is_latest=False)
+            Revision.objects.create(case=case, number=old.number + 1, **_revision_fields(actor, draft))
+            audit(actor, "case.edit", case, revision=old.number + 1)
+    del case.latest
+
+
+@transaction.atomic
+def remove_case(*, actor: User, case: Case) -> None:
+    """Its revisions stay, for the results that name them."""
+    require(actor, Ability.STAFF if case.state == Case.State.PROPOSED else Ability.ENGINEER)
+    _set_state(actor, case, Case.State.REMOVED, "case.remove")
+
+
+@transaction.atomic
+def accept_case(*, actor: User, case: Case) -> None:
+    """A proposed variant, or a case that was removed."""
+    require(actor, Ability.STAFF if case.state == Case.State.PROPOSED else Ability.ENGINEER)
+    _set_state(actor, case, Case.State.ACTIVE, "case.accept")
+
+
+def _set_state(actor: User, case: Case, state: Case.State, action: str) -> None:
+    _lock(case.evalset_id)
+    if Case.objects.filter(pk=case.pk).exclude(state=state).update(state=state):
+        audit(actor, action, case)
+    case.state = state
+
+
+def read_case_file(file: IO[bytes], name: str, **options: Any) -> CaseFile:
+    found = read_cases(file, name, **options)
+    for row, draft in zip(found.rows, found.drafts, strict=True):
+        try:
+            refuse_harmless_incident(draft)
+        except Refusal as refusal:
+            found.problems.append((row, refusal.detail))
+    found.problems.sort()
+    return found
+
+
+@transaction.atomic
+def import_cases(*, actor: User, evalset: EvalSet, found: CaseFile, name: str) -> int:
+    """All of the rows, or none."""
+    if found.problems:
+        raise refuse_rows(found.problems)
+    store_cases(actor=actor, evalset=evalset, drafts=found.drafts)
+    audit(actor, "evalset.import", evalset, file=excerpt(name), cases=len(found.drafts))
+    return len(found.drafts)

@@ -1,0 +1,167 @@
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from evalplatform.core.audit import audit
+from evalplatform.core.errors import Conflict, Refusal
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, require
+from evalplatform.core.rows import insert_rows
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.gateway.requests import given_parameters
+from evalplatform.gateway.selectors import find_models
+from evalplatform.jobs import lanes
+from evalplatform.jobs.models import OPEN, Status
+from evalplatform.scoring.judging import refuse_kin
+from evalplatform.scoring.models import DEFAULT_RUBRIC
+from evalplatform.scoring.selectors import find_rubric
+from evalsets import subsets
+from evalsets.drafts import DECIDING
+from evalsets.files import refuse_nunjucks
+from evalsets.models import EvalSet, Revision, Run
+from evalsets.running.progress import changing
+from evalsets.running.recording import RELEASED, in_key_order
+from evalsets.targets import Target
+
+MAX_ATTEMPTS = 200_000
+TRIED_BEFORE_REFUSING = 1000
+
+
+def target_from(
+    *,
+    model: str,
+    system_prompt: str = "",
+    user_prompt: str = "",
+    messages: list[dict[str, str]] | None = None,
+    parameters: dict[str, Any] | None = None,
+) -> Target:
+    if messages and (system_prompt or user_prompt):
+        raise Refusal(_("Give either the messages, or a system and a user prompt."), field="messages")
+    typed = [{"role": "system", "content": system_prompt}, {"role": "user", "content": user_prompt}]
+    messages = messages or [message for message in typed if message["content"].strip()]
+    for message in messages:
+        refuse_nunjucks(message["content"])
+    return Target(model, messages, given_parameters(parameters or {}))
+
+
+def plan_run(
+    *,
+    actor: User,
+    evalset: EvalSet,
+    target: Target,
+    subset: str = subsets.ALL,
+    repeats: int = 1,
+    concurrency: int | None = None,
+    baseline: int | None = None,
+    model: LanguageModel | None = None,
+    judge: LanguageModel | None = None,
+    **fields: Any,
+) -> tuple[Run, list[subsets.Candidate]]:
+    """Makes every check, and stores nothing. `model` and `judge` are for a command's own."""
+    require(actor, Ability.ENGINEER)
+    model = model or find_models([target.model], field="model")[0]
+    judge = judge or (find_models([evalset.judge.code], field="judge")[0] if evalset.judge else None)
+    refuse_kin([judge] if judge else [], [model])
+    listed = evalset.revisions.values_list("pk", "case", "group", "weight")
+    cases = subsets.choose(list(map(subsets.Candidate._make, listed)), subset, evalset.subsets)
+    if not cases:
+        raise Refusal(_("There is no case to run."), code="no_cases")
+    if len(cases) * repeats > MAX_ATTEMPTS:
+        raise Refusal(_("A run may make %(limit)d attempts.") % {"limit": MAX_ATTEMPTS}, field="repeats")
+    _refuse_if_no_case_fits(target, cases, has_retrieval=bool(evalset.retrieval_url))
+    earlier = evalset.runs.filter(pk=baseline) if baseline else _usual_baselines(evalset, subset)
+    cap = model.provider.max_concurrency
+    run = Run(
+        evalset=evalset,
+        user=actor,
+        frozen_target=target.as_json(),
+        subset=subset,
+        repeats=repeats,
+        concurrency=min(concurrency or cap, cap),
+        baseline_id=earlier.values_list("pk", flat=True).first(),
+        total=len(cases) * repeats,
+        **fields,
+    )
+    if baseline and not run.baseline_id:
+        raise Refusal(_("This set has no run %(id)d.") % {"id": baseline}, field="baseline")
+    if judge:
+        run.judge, run.judge_model = judge.code, judge.model
+        run.rubric = evalset.rubric or find_rubric(DEFAULT_RUBRIC)
+    return run, cases
+
+
+def _usual_baselines(evalset: EvalSet, subset: str) -> Any:
+    done = evalset.runs.filter(status=Status.DONE)
+    covering = done.filter(subset__in=[subset, subsets.ALL])
+    return covering if covering.exists() else done
+
+
+def _refuse_if_no_case_fits(target: Target, cases: list[subsets.Candidate], *, has_retrieval: bool) -> None:
+    """A misspelt placeholder is refused at once. A case that alone lacks a value gets an error of its own."""
+    refusals = []
+    for case in cases[:: max(len(cases) // TRIED_BEFORE_REFUSING, 1)]:
+        documents: Any = [] if has_retrieval and case.group not in DECIDING else None
+        try:
+            target.request_for(Revision.objects.get(pk=case.revision).draft, documents)
+            return
+        except Refusal as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def start_run(*, actor: User, lane: str = lanes.BULK, **choices: Any) -> Run:
+    run, cases = plan_run(actor=actor, **choices)
+    with transaction.atomic():
+        run.save()
+        same = {"run_id": run.pk, "resource": run.pk, "lane": lane, "status": Status.PENDING.value}
+        same |= {"due_at": timezone.now(), "claims": 0}
+        attempts = range(1, run.repeats + 1)
+        rows = ((case.revision, attempt, *same.values()) for case in cases for attempt in attempts)
+        insert_rows(run.results.model, ["revision_id", "attempt", *same], rows)
+        audit(actor, "run.start", run, evalset=run.evalset_id, model=run.target.model, attempts=run.total)
+        lanes.wake(lane)
+    return run
+
+
+def cancel_run(*, actor: User, run: Run) -> None:
+    require(actor, Ability.ENGINEER)
+    with changing(run.pk) as change:
+        if change.run.status not in OPEN:
+            raise Conflict(_("The run has ended."), code="ended")
+        for rows in (run.results, run.grades):
+            in_key_order(rows.filter(status__in=OPEN)).update(status=Status.CANCELLED, **RELEASED)
+        change.run.status, change.run.notice, change.run.judging = Status.CANCELLED, "", 0
+        audit(actor, "run.cancel", run)
+
+
+def resume_run(*, actor: User, run: Run) -> None:
+    _reopen(actor, run, Status.CANCELLED, "run.resume", _("No case of this run was cancelled."))
+
+
+def retry_errors(*, actor: User, run: Run) -> None:
+    """Failed cases stay as they are: only an attempt or a score that got no answer is asked for again."""
+    _reopen(actor, run, Status.ERROR, "run.retry", _("This run has no error."))
+
+
+def _reopen(actor: User, run: Run, status: Status, action: str, if_none: str) -> None:
+    require(actor, Ability.ENGINEER)
+    if run.target.base_url:
+        raise Conflict(
+            _("Only the command that made this run knew its model. Run that again."), code="no_model"
+        )
+    due = {"status": Status.PENDING, "due_at": timezone.now(), "lane": lanes.BULK, "claims": 0, "error": ""}
+    blank = {"outcome": "", "error_code": "", "output": "", "details": None, "duration_ms": None}
+    with changing(run.pk) as change:
+        if status == Status.ERROR and run.results.filter(status=Status.CANCELLED).exists():
+            raise Conflict(_("The run was cancelled. Resume it first."), code="cancelled")
+        results = run.results.filter(status=status).update(**due, **blank, seq=change.seq)
+        grades = run.grades.filter(status=status).update(**due)
+        if not (results or grades):
+            raise Conflict(if_none, code="nothing_to_do")
+        change.run.errors -= results if status == Status.ERROR else 0
+        change.run.judging += grades
+        change.run.status = change.run.status if change.run.status in OPEN else Status.RUNNING
+        audit(actor, action, run, attempts=results, scores=grades)
+        lanes.wake(lanes.BULK)

@@ -1,0 +1,110 @@
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import re_path, reverse
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.admin.base import RoleAdmin, actor_of
+from evalplatform.core.pages import render_app
+from evalplatform.core.roles import Ability, can
+from evalplatform.gateway.selectors import model_choices
+from evalplatform.scoring.assertions import TYPES
+from evalplatform.scoring.models import Rubric
+from evalsets.actions.sets import create_set
+from evalsets.drafts import GROUPS
+from evalsets.files import ROLES
+from evalsets.models import Case, EvalSet, Run
+
+ID = r"(\d{1,18})"
+
+
+@admin.register(EvalSet)
+class EvalSetAdmin(RoleAdmin):
+    add_ability = Ability.ENGINEER
+    add_title = _("New eval set")
+    opens_what_it_adds = True
+    fields = ["name"]
+    list_display = ["name", "case_count", "last_run", "user"]
+    list_select_related = ["user"]
+    search_fields = ["name"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[EvalSet]:
+        latest = Run.objects.filter(evalset=OuterRef("pk")).values("created_at")[:1]
+        active = Count("cases", filter=Q(cases__state=Case.State.ACTIVE))
+        return EvalSet.objects.annotate(active=active, run_at=Subquery(latest)).order_by("-id")
+
+    @admin.display(description=_("cases"), ordering="active")
+    def case_count(self, evalset: Any) -> int:
+        return evalset.active
+
+    @admin.display(description=_("last run"), ordering="run_at")
+    def last_run(self, evalset: Any) -> Any:
+        return evalset.run_at
+
+    def get_urls(self) -> list[Any]:
+        routes = {
+            "case_add": ("cases/add", self.case_view),
+            "case": (f"cases/{ID}", self.case_view),
+            "run": (f"runs/{ID}", self.run_view),
+        }
+        return [
+            re_path(f"^{pattern}/$", self.admin_site.admin_view(view), name=f"evalsets_{name}")
+            for name, (pattern, view) in routes.items()
+        ] + super().get_urls()
+
+    def save_model(self, request: HttpRequest, obj: EvalSet, form: Any, change: bool) -> None:
+        obj.pk = create_set(actor=actor_of(request), name=obj.name).pk
+
+    def _render(self, request: HttpRequest, bundle: str, title: Any, **page: Any) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        return render_app(
+            request,
+            bundle,
+            title,
+            groups=GROUPS,
+            models=model_choices(),
+            mayRun=can(request.user, Ability.ENGINEER),
+            setUrl=reverse("admin:evalsets_evalset_change", args=[0]),
+            caseUrl=reverse("admin:evalsets_case", args=[0]),
+            **page,
+        )
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        pk = int(object_id) if object_id.isdecimal() and len(object_id) < 19 else 0
+        return self._render(
+            request,
+            "evalset",
+            _("Eval set"),
+            id=get_object_or_404(EvalSet, pk=pk).pk,
+            list=reverse("admin:evalsets_evalset_changelist"),
+            newCase=reverse("admin:evalsets_case_add"),
+            roles=ROLES,
+            rubrics=list(Rubric.objects.values("name", "version")),
+        )
+
+    def case_view(self, request: HttpRequest, pk: str = "") -> HttpResponse:
+        types = [
+            {
+                "name": name,
+                "label": kind.label,
+                "valueHint": kind.value_hint,
+                "thresholdHint": kind.threshold_hint,
+            }
+            for name, kind in TYPES.items()
+        ]
+        case = get_object_or_404(Case, pk=pk) if pk else None
+        title = str(case) if case else _("New case")
+        sets = list(EvalSet.objects.values("id", "name"))
+        return self._render(request, "case", title, id=case and case.pk, types=types, sets=sets)
+
+    def run_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        run = get_object_or_404(Run.objects.select_related("evalset"), pk=pk)
+        preload = reverse("api:run-board", args=[run.pk])
+        return self._render(request, "run", str(run), id=run.pk, setName=run.evalset.name, preload=preload)

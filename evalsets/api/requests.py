@@ -1,0 +1,213 @@
+"""What the API takes."""
+
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+from rest_framework.serializers import CharField, ChoiceField, IntegerField, ListField, Serializer
+
+from evalplatform.core.api.fields import OptionalText, Text
+from evalplatform.core.errors import Refusal
+from evalplatform.core.sources import SourceSerializer
+from evalplatform.gateway.requests import MAX_MESSAGES, ParametersSerializer
+from evalsets.contexts import ContextSerializer, ReplySerializer
+from evalsets.drafts import (
+    FINAL_ANSWER,
+    MAX_ASSERTIONS,
+    MAX_CASES,
+    MAX_GROUP_LENGTH,
+    NEXT_ACTION,
+    clean_group,
+)
+from evalsets.models import Case
+from evalsets.outcomes import OUTCOMES
+from evalsets.subsets import ALL
+
+OPTIONAL: dict[str, Any] = {"required": False}
+NULLABLE: dict[str, Any] = {"required": False, "allow_null": True}
+MAX_REPEATS, MAX_VARIANTS, MAX_ID = 20, 10, 10**18
+
+
+class SubsetSerializer(Serializer):
+    name = CharField(max_length=100)
+    groups = ListField(child=CharField(max_length=MAX_GROUP_LENGTH), default=list, max_length=100)
+    size = IntegerField(
+        min_value=1, max_value=MAX_CASES, allow_null=True, default=None, help_text=_("Of a weighted sample.")
+    )
+    seed = IntegerField(min_value=0, max_value=10**9, default=1)
+
+    def validate_groups(self, groups: list[str]) -> list[str]:
+        return list(map(clean_group, groups))
+
+
+class SetSerializer(Serializer):
+    name = CharField(max_length=200)
+    judge = CharField(max_length=100, allow_blank=True, **NULLABLE)
+    rubric = CharField(max_length=60, **OPTIONAL)
+    rubric_version = IntegerField(
+        min_value=1, max_value=10**9, **OPTIONAL, help_text=_("Default: today's latest.")
+    )
+    subsets = ListField(child=SubsetSerializer(), max_length=50, **OPTIONAL)
+    retrieval_url = CharField(max_length=500, allow_blank=True, **OPTIONAL, help_text=_("Admins only."))
+
+    def validate_subsets(self, subsets: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        if len({ALL, *(subset["name"] for subset in subsets)}) <= len(subsets):
+            raise serializers.ValidationError(_("Each subset needs a name of its own, other than “all”."))
+        return subsets
+
+    def validate_retrieval_url(self, url: str) -> str:
+        import yarl
+
+        try:
+            is_address = (parts := yarl.URL(url)).scheme in ("http", "https") and bool(
+                parts.host and parts.port
+            )
+        except ValueError:
+            is_address = False
+        if url and not (is_address and url.isprintable() and " " not in url):
+            raise serializers.ValidationError(
+                _("Enter a valid address that starts with http:// or https://.")
+            )
+        return url
+
+
+class SetChangeSerializer(SetSerializer):
+    name = CharField(max_length=200, **OPTIONAL)
+
+
+class AssertionSerializer(Serializer):
+    type = CharField()
+    value = serializers.JSONField(**OPTIONAL)
+    threshold = serializers.FloatField(**OPTIONAL)
+
+
+def _as(shape: Any, **options: Any) -> serializers.JSONField:
+    """Described here, and checked by `clean_draft`, as a file's rows are."""
+    described: Any = type("Described", (serializers.JSONField,), {})
+    return extend_schema_field(shape)(described)(**NULLABLE, **options)
+
+
+class CaseEditSerializer(Serializer):
+    group = _as(str, help_text=_("incident, core, boundary, refusal, paraphrase, normal, or your own."))
+    weight = _as(float)
+    input = _as(str)
+    variables = _as(dict)
+    reference = _as(str)
+    assertions = ListField(child=_as(AssertionSerializer), max_length=MAX_ASSERTIONS, **OPTIONAL)
+    rubrics = _as(ListField(child=CharField()))
+    metadata = _as(dict)
+    checks = ChoiceField([FINAL_ANSWER, NEXT_ACTION], **OPTIONAL)
+    max_steps = _as(int)
+    context = _as(ContextSerializer)  # type: ignore[assignment]
+    bad_output = _as(ReplySerializer, help_text=_("A text, or `text` and `tool_calls`."))
+    replaces = IntegerField(min_value=1, **NULLABLE, help_text=_("Default: the first system message."))
+    template = OptionalText(help_text=_("Matched against the replaced message, to recover the variables."))
+
+
+class NewCaseSerializer(CaseEditSerializer):
+    source = SourceSerializer(
+        **OPTIONAL, help_text=_("A `turn`, `session_item` or `lab_run` to fill it from.")
+    )  # type: ignore[assignment]
+
+
+class RevisionRequestSerializer(CaseEditSerializer):
+    base_revision = IntegerField(
+        min_value=1, max_value=10**9, **OPTIONAL, help_text=_("409 if it is not the latest.")
+    )
+
+
+class CasePreviewRequestSerializer(NewCaseSerializer):
+    evalset = IntegerField(
+        min_value=1, max_value=MAX_ID, **OPTIONAL, help_text=_("Where to look for similar cases.")
+    )
+    case = IntegerField(
+        min_value=1, max_value=MAX_ID, **OPTIONAL, help_text=_("The case that is being edited.")
+    )
+
+
+class PagedSerializer(Serializer):
+    page = CharField(**OPTIONAL)
+    page_size = CharField(**OPTIONAL)
+
+
+class CaseQuerySerializer(PagedSerializer):
+    group = CharField(**OPTIONAL)
+    state = ChoiceField(Case.State.choices, default=Case.State.ACTIVE)
+    q = CharField(
+        max_length=200, **OPTIONAL, help_text=_("Text in the input, the variables or the assertions.")
+    )
+
+
+class VariantsSerializer(Serializer):
+    model = CharField(max_length=100)
+    count = IntegerField(min_value=1, max_value=MAX_VARIANTS, default=3)
+
+
+class CaseFileSerializer(Serializer):
+    file = serializers.FileField(max_length=255)
+    encoding = CharField(max_length=30, allow_blank=True, **OPTIONAL, help_text=_("Default: UTF-8."))
+    mapping = serializers.JSONField(**OPTIONAL, help_text=_("JSON that gives a column's name its role."))
+    group = CharField(
+        max_length=MAX_GROUP_LENGTH, allow_blank=True, **OPTIONAL, help_text=_("For rows that name none.")
+    )
+    skip_unsupported = serializers.BooleanField(default=False)
+
+    def validate_mapping(self, mapping: Any) -> dict[str, str]:
+        if not (isinstance(mapping, dict) and all(isinstance(role, str) for role in mapping.values())):
+            raise Refusal(_("The mapping must give each column's name a role."), field="mapping")  # type: ignore[arg-type]
+        return mapping
+
+
+class CaseExportSerializer(Serializer):
+    format = ChoiceField(["csv", "xlsx", "json", "jsonl"], default="csv")
+
+
+class TemplateMessageSerializer(Serializer):
+    role = ChoiceField(["system", "user", "assistant"])
+    content = Text()
+
+
+class TargetSerializer(Serializer):
+    model = CharField(max_length=100)
+    system_prompt = OptionalText(help_text=_("With no prompt at all, a case's recorded one stays."))
+    user_prompt = OptionalText(help_text=_("Default: the case's input."))
+    messages = ListField(child=TemplateMessageSerializer(), max_length=MAX_MESSAGES, **OPTIONAL)
+    parameters = ParametersSerializer(**OPTIONAL)
+
+
+class RunChoicesSerializer(TargetSerializer):
+    label = CharField(max_length=200, allow_blank=True, **OPTIONAL)  # type: ignore[assignment]
+    repeats = IntegerField(min_value=1, max_value=MAX_REPEATS, default=1)
+    concurrency = IntegerField(min_value=1, **NULLABLE, help_text=_("Default, and at most: the provider's."))
+
+
+class NewRunSerializer(RunChoicesSerializer):
+    subset = CharField(max_length=100, default=ALL, help_text=_("A named subset, or a group."))
+    baseline = IntegerField(
+        min_value=1, max_value=MAX_ID, **NULLABLE, help_text=_("Default: the last finished run.")
+    )
+
+
+class NewScheduleSerializer(RunChoicesSerializer):
+    at = serializers.TimeField(help_text=_("In the installation's time zone."))
+    weekday = IntegerField(
+        min_value=0, max_value=6, **NULLABLE, help_text=_("Monday is 0. Null is every day.")
+    )
+
+
+class BaselineQuerySerializer(Serializer):
+    baseline = IntegerField(
+        min_value=0, max_value=MAX_ID, default=None, help_text=_("A run's id, or 0 for none.")
+    )
+
+
+class BoardQuerySerializer(BaselineQuerySerializer):
+    after = IntegerField(
+        min_value=0, default=None, help_text=_("Only the rows that changed after this `seq`.")
+    )
+
+
+class ResultQuerySerializer(PagedSerializer):
+    case = ListField(child=IntegerField(min_value=1, max_value=MAX_ID), max_length=200, **OPTIONAL)
+    outcome = ChoiceField(OUTCOMES, **OPTIONAL)

@@ -1,0 +1,87 @@
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from evalplatform.core.api.base import Rows
+from evalplatform.core.api.exports import EXPORT_RESPONSES, ExportSerializer
+from evalplatform.core.roles import Ability
+from evalplatform.core.tables.writing import download
+from evalplatform.core.validation import validated
+from evalplatform.jobs.models import Stream
+from evalsets import results
+from evalsets.actions import runs
+from evalsets.api import requests, shapes
+from evalsets.board import Board, find_baseline
+from evalsets.models import Run
+from evalsets.running.progress import run_snapshot
+
+
+class RunViewSet(Rows):
+    write_ability = Ability.ENGINEER
+    queryset = Run.objects.all()
+    serializer_class = shapes.EvalRunSerializer
+    filter_backends = []
+
+    @extend_schema(parameters=[requests.BaselineQuerySerializer])
+    def retrieve(self, request: Request, pk: str) -> Response:
+        run, wanted = (
+            self.get_object(),
+            validated(requests.BaselineQuerySerializer, request.query_params)["baseline"],
+        )
+        state = run_snapshot(run.pk)
+        if wanted:
+            state |= {"baseline": wanted, **Board(run, find_baseline(run, wanted)).counts()}
+        return Response(state)
+
+    @extend_schema(parameters=[requests.BoardQuerySerializer], responses=shapes.BoardSerializer)
+    @action(detail=True)
+    def board(self, request: Request, pk: str) -> Response:
+        """Rates, and a short row for each case, against the run's own baseline unless another is named."""
+        seq = Stream.objects.filter(pk=f"runs.{int(pk)}").values_list("seq", flat=True).first() or 0
+        run, asked = self.get_object(), validated(requests.BoardQuerySerializer, request.query_params)
+        return Response(
+            {"seq": seq, **Board(run, find_baseline(run, asked["baseline"])).as_json(asked["after"])}
+        )
+
+    @extend_schema(
+        parameters=[requests.ResultQuerySerializer], responses=shapes.CaseResultSerializer(many=True)
+    )
+    @action(detail=True, url_path="results")
+    def list_results(self, request: Request, pk: str) -> Response:
+        """Each attempt, whole."""
+        found, asked = (
+            results.results_of(self.get_object()),
+            validated(requests.ResultQuerySerializer, request.query_params),
+        )
+        if asked.get("case"):
+            found = found.filter(revision__case__in=asked["case"])
+        if "outcome" in asked:
+            found = found.filter(outcome=asked["outcome"])
+        return self.page_of(found, results.result_of)
+
+    @extend_schema(parameters=[ExportSerializer], responses=EXPORT_RESPONSES)
+    @action(detail=True)
+    def export(self, request: Request, pk: str) -> HttpResponse:
+        file_type = validated(ExportSerializer, request.query_params)["format"]
+        return download(results.results_table(self.get_object()), f"run-{pk}", file_type)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: str) -> Response:
+        runs.cancel_run(actor=self.actor, run=self.get_object())
+        return Response(run_snapshot(int(pk)))
+
+    @extend_schema(request=None, responses={202: shapes.EvalRunSerializer})
+    @action(detail=True, methods=["post"])
+    def resume(self, request: Request, pk: str) -> Response:
+        runs.resume_run(actor=self.actor, run=self.get_object())
+        return Response(run_snapshot(int(pk)), status=202)
+
+    @extend_schema(request=None, responses={202: shapes.EvalRunSerializer})
+    @action(detail=True, methods=["post"])
+    def retry(self, request: Request, pk: str) -> Response:
+        """Only the attempts and scores that ended in an error."""
+        runs.retry_errors(actor=self.actor, run=self.get_object())
+        return Response(run_snapshot(int(pk)), status=202)

@@ -1,0 +1,347 @@
+"""The shapes of what the API gives, for its schema and for the browser's types."""
+
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+from rest_framework.serializers import (
+    BooleanField,
+    CharField,
+    ChoiceField,
+    DateField,
+    DateTimeField,
+    DictField,
+    FloatField,
+    IntegerField,
+    JSONField,
+    ListField,
+    ModelSerializer,
+    Serializer,
+    SerializerMethodField,
+)
+
+from evalplatform.core.roles import Ability, can
+from evalplatform.core.sources import OriginSerializer
+from evalplatform.jobs.models import Status
+from evalplatform.scoring.serializers import MarkSerializer
+from evalplatform.usage.serializers import TotalSerializer, UsageSerializer
+from evalsets.api.requests import AssertionSerializer, SubsetSerializer, TemplateMessageSerializer
+from evalsets.contexts import ContextSerializer, DocumentSerializer, ReplySerializer
+from evalsets.drafts import FINAL_ANSWER, NEXT_ACTION
+from evalsets.models import Case, EvalSet, Run, Schedule
+from evalsets.outcomes import CHANGES, OUTCOMES
+
+OPTIONAL: dict[str, Any] = {"required": False}
+NULLABLE: dict[str, Any] = {"allow_null": True}
+
+
+class ScheduleSerializer(ModelSerializer):
+    user = CharField()
+    run = DictField()
+
+    class Meta:
+        model = Schedule
+        fields = ["at", "weekday", "next_at", "user", "run", "error"]
+
+
+class EvalSetSerializer(ModelSerializer):
+    url = CharField(source="get_absolute_url")
+    user = CharField()
+    judge = CharField(**NULLABLE)
+    rubric = CharField(source="rubric.name", **NULLABLE)
+    rubric_version = IntegerField(source="rubric.version", **NULLABLE)
+    subsets = SubsetSerializer(many=True)
+    schedule = ScheduleSerializer(**NULLABLE)
+    has_retrieval = BooleanField(source="retrieval_url")
+    retrieval_url = SerializerMethodField(help_text=_("Null for all but admins, since it may hold a key."))
+
+    class Meta:
+        model = EvalSet
+        fields = [
+            *["id", "url", "name", "user", "created_at", "judge", "rubric", "rubric_version", "subsets"],
+            *["schedule", "has_retrieval", "retrieval_url"],
+        ]
+
+    def get_retrieval_url(self, evalset: EvalSet) -> str | None:
+        return evalset.retrieval_url if can(self.context["request"].user, Ability.ADMINISTER) else None
+
+
+class CaseLinkSerializer(Serializer):
+    id = IntegerField()
+    url = CharField()
+    title = CharField()
+
+
+class SimilarCaseSerializer(CaseLinkSerializer):
+    group = CharField()
+    similarity = FloatField()
+
+
+class CaseRowSerializer(CaseLinkSerializer):
+    evalset = IntegerField()
+    state = ChoiceField(Case.State.choices)
+    revision = IntegerField()
+    author = CharField()
+    created_at = DateTimeField()
+    written_by = CharField(**NULLABLE, help_text=_("The model that worded it, if one did."))
+    variant_of = IntegerField(**NULLABLE)
+    group = CharField()
+    weight = FloatField()
+    input = CharField()
+    variables = DictField(child=CharField())
+    reference = CharField()
+    assertions = AssertionSerializer(many=True)
+    assertion_texts = ListField(child=CharField(), help_text=_("Their values, as a form holds them."))
+    rubrics = ListField(child=CharField())
+    metadata = DictField()
+    checks = ChoiceField([FINAL_ANSWER, NEXT_ACTION])
+    max_steps = IntegerField()
+
+
+class CaseSerializer(CaseRowSerializer):
+    context = ContextSerializer(**NULLABLE)  # type: ignore[assignment]
+    bad_output = ReplySerializer(**NULLABLE)
+    source = OriginSerializer(**NULLABLE)  # type: ignore[assignment]
+    source_kind = CharField(**NULLABLE, help_text=_("It stays when the source has been deleted."))
+
+
+class AddedCaseSerializer(CaseSerializer):
+    similar = SimilarCaseSerializer(many=True)
+
+
+class TriedAssertionSerializer(Serializer):
+    is_valid = BooleanField()  # type: ignore[assignment]
+    passed = BooleanField(**NULLABLE, help_text=_("On the recorded output."))
+    detail = CharField()
+
+
+class ReplaceableMessageSerializer(Serializer):
+    number = IntegerField()
+    role = CharField()
+    text = CharField()
+
+
+class PreviewedMessageSerializer(Serializer):
+    role = CharField()
+    text = CharField()
+    length = IntegerField()
+    is_under_test = BooleanField()
+
+
+class CasePreviewSerializer(Serializer):
+    input = CharField()
+    variables = DictField(child=CharField())
+    recorded_output = ReplySerializer(**NULLABLE)
+    checks = TriedAssertionSerializer(many=True)
+    problem = CharField(**NULLABLE, help_text=_("Why it could not be saved yet."))
+    keeps_context = BooleanField()
+    replaces = IntegerField(**NULLABLE)
+    replaceable = ReplaceableMessageSerializer(many=True)
+    request = PreviewedMessageSerializer(many=True)
+    tools = ListField(child=CharField())
+    recorded_results = IntegerField()
+    similar = SimilarCaseSerializer(many=True)
+
+
+class RowProblemSerializer(Serializer):
+    row = IntegerField()
+    detail = CharField()
+
+
+class ImportedCasesSerializer(Serializer):
+    created = IntegerField()
+    skipped = RowProblemSerializer(many=True)
+    notes = ListField(child=CharField())
+
+
+class FileColumnSerializer(Serializer):
+    name = CharField()
+    role = CharField()
+    example = CharField()
+
+
+class PreviewedRowSerializer(Serializer):
+    row = IntegerField()
+    group = CharField()
+    input = CharField()
+    variables = ListField(child=CharField())
+    reference = CharField()
+    assertions = ListField(child=CharField())
+
+
+class ImportPreviewSerializer(Serializer):
+    cases = IntegerField()
+    already_in_set = IntegerField()
+    columns = FileColumnSerializer(many=True)
+    first_cases = PreviewedRowSerializer(many=True)
+    problem_count = IntegerField()
+    problems = RowProblemSerializer(many=True)
+    skipped = RowProblemSerializer(many=True)
+    notes = ListField(child=CharField())
+
+
+class RunRowSerializer(Serializer):
+    id = IntegerField()
+    url = CharField()
+    evalset = IntegerField()
+    user = CharField()
+    created_at = DateTimeField()
+    model = CharField()
+    label = CharField()  # type: ignore[assignment]
+    trigger = ChoiceField(Run.Trigger.choices)
+    subset = CharField()
+    repeats = IntegerField()
+    concurrency = IntegerField()
+    baseline = IntegerField(**NULLABLE)
+    judge = CharField(**NULLABLE)
+    judge_model = CharField(**NULLABLE)
+    rubric = CharField(**NULLABLE)
+    status = ChoiceField(Status.choices)
+    notice = CharField(**NULLABLE)
+    total = IntegerField(help_text=_("Cases times repeats. The counts below are of attempts too."))
+    done = IntegerField()
+    passed = IntegerField()
+    failed = IntegerField(help_text=_("Includes the diverged."))
+    diverged = IntegerField()
+    errors = IntegerField()  # type: ignore[assignment]
+    unchecked = IntegerField()
+    judging = IntegerField()
+    scored = IntegerField()
+    mean_score = FloatField(**NULLABLE)
+    duration_ms = IntegerField()
+    seconds_left = IntegerField(**NULLABLE)
+
+
+class EvalRunSerializer(RunRowSerializer):
+    seq = IntegerField()
+    messages = TemplateMessageSerializer(many=True)
+    parameters = DictField()
+    worse = IntegerField(**OPTIONAL, help_text=_("Cases. These six come only if a baseline is asked for."))
+    better = IntegerField(**OPTIONAL)
+    unchanged = IntegerField(**OPTIONAL)
+    undecided = IntegerField(**OPTIONAL)
+    added = IntegerField(**OPTIONAL)
+    edited = IntegerField(**OPTIONAL)
+
+
+class GroupSizeSerializer(Serializer):
+    name = CharField()
+    cases = IntegerField()
+
+
+class GrowthSerializer(Serializer):
+    day = DateField()
+    group = CharField()
+    added = IntegerField()
+
+
+class IncidentSerializer(CaseLinkSerializer):
+    created_at = DateTimeField()
+    source = OriginSerializer(**NULLABLE)  # type: ignore[assignment]
+
+
+class SetOverviewSerializer(Serializer):
+    cases = IntegerField()
+    proposed = IntegerField()
+    without_assertions = IntegerField()
+    groups = GroupSizeSerializer(many=True)
+    growth = GrowthSerializer(many=True)
+    is_mostly_normal = BooleanField()
+    incidents = IncidentSerializer(many=True)
+    last_full_run = RunRowSerializer(**NULLABLE)
+
+
+class RateSerializer(Serializer):
+    passed = IntegerField()
+    decided = IntegerField()
+    rate = FloatField(**NULLABLE)
+    low = FloatField(**NULLABLE, help_text=_("Wilson's 95% interval."))
+    high = FloatField(**NULLABLE)
+
+
+class NamedRateSerializer(RateSerializer):
+    name = CharField()
+
+
+class RunComparisonSerializer(Serializer):
+    baseline = IntegerField()
+    worse = IntegerField()
+    better = IntegerField()
+    unchanged = IntegerField()
+    undecided = IntegerField()
+    added = IntegerField()
+    edited = IntegerField()
+    only_in_baseline = IntegerField()
+    p_value = FloatField(help_text=_("McNemar's exact test, two-sided."))
+    in_words = CharField()
+    baseline_rate = RateSerializer()
+    baseline_score = FloatField(**NULLABLE, help_text=_("Null unless the judge and rubric are the same."))
+
+
+class BoardRowSerializer(Serializer):
+    case = IntegerField()
+    title = CharField()
+    group = CharField()
+    outcome = ChoiceField(OUTCOMES, **NULLABLE)
+    passes = IntegerField()
+    change = ChoiceField(CHANGES, **NULLABLE)
+    score = FloatField(**NULLABLE)
+
+
+class BoardSerializer(Serializer):
+    seq = IntegerField()
+    pass_rate = RateSerializer()
+    by_group = NamedRateSerializer(many=True)
+    by_assertion = NamedRateSerializer(many=True)
+    comparison = RunComparisonSerializer(**NULLABLE)
+    spent = TotalSerializer()
+    unscored = IntegerField()
+    judge_errors = IntegerField()
+    calls_in_flight = IntegerField()
+    running = ListField(child=CharField())
+    rows = BoardRowSerializer(many=True)
+
+
+class CheckedAssertionSerializer(AssertionSerializer):
+    text = CharField()
+    passed = BooleanField(**NULLABLE)
+    detail = CharField()
+
+
+class PlayedCallSerializer(Serializer):
+    name = CharField()
+    arguments = CharField()
+    match = ChoiceField(["exact", "name", "none"], **OPTIONAL)
+    result = CharField(**OPTIONAL, **NULLABLE, help_text=_("The start of the recorded result."))
+
+
+class GradeSerializer(Serializer):
+    status = ChoiceField(Status.choices)
+    marks = MarkSerializer(many=True)
+    reply = CharField()
+    error = CharField(**NULLABLE)
+
+
+class CaseResultSerializer(Serializer):
+    id = IntegerField()
+    case = IntegerField()
+    revision = IntegerField()
+    key = CharField(help_text=_("A hash of the input and the variables."))
+    group = CharField()
+    input = CharField()
+    variables = JSONField()
+    reference = CharField()
+    attempt = IntegerField()
+    status = ChoiceField(Status.choices)
+    outcome = ChoiceField(OUTCOMES, **NULLABLE)
+    output = CharField()
+    reasoning = CharField()
+    tool_calls = PlayedCallSerializer(many=True)
+    diverged = ChoiceField(["no_recording", "step_limit"], **NULLABLE)
+    finish_reason = CharField(**NULLABLE)
+    documents = DocumentSerializer(many=True, **NULLABLE)
+    error = CharField(**NULLABLE)
+    assertions = CheckedAssertionSerializer(many=True)
+    score = FloatField(**NULLABLE)
+    judge = GradeSerializer(**NULLABLE)
+    usage = UsageSerializer()
+    duration_ms = IntegerField(**NULLABLE)

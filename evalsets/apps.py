@@ -1,0 +1,21 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class EvalSetsConfig(AppConfig):
+    name = "evalsets"
+    verbose_name = _("Eval sets")
+
+    def ready(self) -> None:
+        from evalplatform.core.navigation import Link, Section, add_links
+        from evalplatform.jobs import registry
+        from evalplatform.usage.registry import conversions
+        from evalsets import selectors
+        from evalsets.actions.sets import start_scheduled_runs
+        from evalsets.running import attempts, grading, progress, recording
+
+        registry.work_kinds.extend([attempts.ATTEMPTING, grading.GRADING])
+        registry.sweeps.extend([recording.resume_paused_runs, start_scheduled_runs])
+        registry.topics["runs"] = registry.Topic(selectors.may_read_run, progress.run_state)
+        conversions.append(recording.convert_fees)
+        add_links(Section.TOOLS, Link(_("Eval sets"), "fact_check", "admin:evalsets_evalset_changelist"))

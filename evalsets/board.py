@@ -1,0 +1,182 @@
+"""A run, case by case, beside its baseline."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from evalplatform.core.errors import Refusal
+from evalplatform.gateway.models import Slot
+from evalplatform.jobs.models import OPEN, Status
+from evalplatform.scoring.statistics import mcnemar_exact, wilson_interval
+from evalplatform.usage.models import LedgerEntry
+from evalsets import outcomes
+from evalsets.models import Run
+from evalsets.outcomes import Standing, change_of, standing_of
+
+SIGNIFICANCE = 0.05
+NAMED_RUNNING = 3
+
+
+@dataclass
+class Entry:
+    digest: str
+    group: str
+    types: str
+    title: str
+    standing: Standing
+    score: float | None
+    seq: int
+
+
+def entries_of(run: Run) -> dict[int, Entry]:
+    """By case."""
+    about = [f"revision__{name}" for name in ("case", "digest", "group", "assertion_types", "title")]
+    attempts = defaultdict(list)
+    for row in run.results.order_by("pk").values_list(*about, "outcome", "marks", "grade__value", "seq"):
+        attempts[row[0]].append(row)
+    entries = {}
+    for case, rows in attempts.items():
+        scores = [row[7] for row in rows if row[7] is not None]
+        standing = standing_of([row[5:7] for row in rows])
+        score = round(fmean(scores), 2) if scores else None
+        digest, group, types, title = rows[0][1:5]
+        entries[case] = Entry(digest, group, types, title, standing, score, max(row[8] for row in rows))
+    return entries
+
+
+def find_baseline(run: Run, wanted: int | None) -> Run | None:
+    """None means the run's own, and 0 means no baseline."""
+    if wanted is None:
+        return run.baseline
+    baseline = Run.objects.filter(pk=wanted, evalset=run.evalset_id).first()
+    if wanted and not baseline:
+        raise Refusal(_("This set has no run %(id)d.") % {"id": wanted}, field="baseline")
+    return baseline
+
+
+def _rate(passed: int, decided: int) -> dict[str, Any]:
+    low, high = wilson_interval(passed, decided) or (None, None)
+    return {
+        "passed": passed,
+        "decided": decided,
+        "rate": passed / decided if decided else None,
+        "low": low,
+        "high": high,
+    }
+
+
+class Board:
+    def __init__(self, run: Run, baseline: Run | None) -> None:
+        self.run, self.baseline = run, baseline
+        self.entries, self.old = entries_of(run), entries_of(baseline) if baseline else {}
+
+    @cached_property
+    def changes(self) -> dict[int, str]:
+        return (
+            {case: self._change(case, entry) for case, entry in self.entries.items()} if self.baseline else {}
+        )
+
+    def _change(self, case: int, entry: Entry) -> str:
+        if case not in self.old:
+            return outcomes.ADDED
+        old = self.old[case]
+        return change_of(old.standing, entry.standing) if old.digest == entry.digest else outcomes.EDITED
+
+    def counts(self) -> dict[str, int]:
+        counted = Counter(self.changes.values())
+        return {name: counted[name] for name in outcomes.CHANGES}
+
+    def comparison(self) -> dict[str, Any] | None:
+        if not self.baseline:
+            return None
+        counts = self.counts()
+        p_value = mcnemar_exact(counts[outcomes.WORSE], counts[outcomes.BETTER])
+        is_same_scale = self.run.scale and self.run.scale == self.baseline.scale
+        return {
+            "baseline": self.baseline.pk,
+            **counts,
+            "only_in_baseline": len(self.old.keys() - self.entries.keys()),
+            "p_value": p_value,
+            "in_words": in_words(counts[outcomes.WORSE], counts[outcomes.BETTER], p_value),
+            "baseline_rate": _case_rate(list(self.old.values())),
+            "baseline_score": self.baseline.mean_score if is_same_scale else None,
+        }
+
+    def rates(self) -> dict[str, Any]:
+        by_group: dict[str, list[Entry]] = defaultdict(list)
+        by_type: dict[str, Counter[str]] = defaultdict(Counter)
+        for entry in self.entries.values():
+            by_group[entry.group].append(entry)
+            for name, mark in zip(entry.types.split(), entry.standing.marks, strict=False):
+                by_type[name][mark] += 1
+        return {
+            "pass_rate": _case_rate(list(self.entries.values())),
+            "by_group": [{"name": name, **_case_rate(entries)} for name, entries in by_group.items()],
+            "by_assertion": [
+                {"name": name, **_rate(marks[outcomes.HELD], marks[outcomes.HELD] + marks[outcomes.BROKE])}
+                for name, marks in sorted(by_type.items())
+            ],
+        }
+
+    def rows(self, after: int | None) -> list[dict[str, Any]]:
+        return [
+            {
+                "case": case,
+                "title": entry.title,
+                "group": entry.group,
+                "outcome": entry.standing.outcome or None,
+                "passes": entry.standing.passes,
+                "change": self.changes.get(case),
+                "score": entry.score,
+            }
+            for case, entry in self.entries.items()
+            if after is None or entry.seq > after
+        ]
+
+    def as_json(self, after: int | None = None) -> dict[str, Any]:
+        spent = LedgerEntry.objects.filter(origin_kind="run", origin_id=self.run.pk).total()
+        grades = self.run.grades.filter(value=None)
+        return {
+            **self.rates(),
+            "comparison": self.comparison(),
+            "spent": {**vars(spent), "usage": spent.usage.as_json()},
+            "unscored": grades.filter(status=Status.DONE).count(),
+            "judge_errors": grades.filter(status=Status.ERROR).count(),
+            **self._in_flight(),
+            "rows": self.rows(after),
+        }
+
+    def _in_flight(self) -> dict[str, Any]:
+        if self.run.status not in OPEN:
+            return {"calls_in_flight": 0, "running": []}
+        calls = Slot.objects.filter(origin_kind="run", origin_id=self.run.pk)
+        # Calls go out in the order in which their rows were claimed.
+        claimed = self.run.results.filter(lease__isnull=False).order_by("pk")
+        named = min(calls.filter(source="eval").count(), NAMED_RUNNING)
+        return {
+            "calls_in_flight": calls.count(),
+            "running": list(claimed.values_list("revision__title", flat=True)[:named]),
+        }
+
+
+def _case_rate(entries: list[Entry]) -> dict[str, Any]:
+    """Of cases and not of attempts, which are not independent of one another."""
+    counted = Counter(entry.standing.outcome for entry in entries)
+    return _rate(counted[outcomes.PASSED], sum(counted[one] for one in outcomes.DECIDED))
+
+
+def in_words(worse: int, better: int, p_value: float) -> str:
+    if not worse and not better:
+        return _("No case changed.")
+    values = {"worse": worse, "better": better, "p": "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"}
+    if p_value >= SIGNIFICANCE:
+        text = _("%(worse)d worse and %(better)d better: a difference this small could be chance (%(p)s).")
+    elif worse > better:
+        text = _("%(worse)d worse and %(better)d better: this run is worse, and chance is unlikely (%(p)s).")
+    else:
+        text = _("%(worse)d worse and %(better)d better: this run is better, and chance is unlikely (%(p)s).")
+    return text % values

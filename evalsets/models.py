@@ -1,0 +1,229 @@
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.fields import OrderedJSONField
+from evalplatform.core.sources import Derived
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.jobs.models import Status, Work
+from evalplatform.scoring.models import Rubric
+from evalsets.drafts import FIELDS, MAX_GROUP_LENGTH, Draft
+from evalsets.targets import Target
+
+
+def _user(**options: Any) -> Any:
+    return models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", verbose_name=_("user"), **options
+    )
+
+
+class EvalSet(models.Model):
+    name = models.CharField(_("name"), max_length=200)
+    user = _user()
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+    retrieval_url = models.CharField(max_length=500, blank=True)
+    judge = models.ForeignKey(LanguageModel, models.PROTECT, null=True, blank=True, related_name="+")
+    rubric = models.ForeignKey(Rubric, models.PROTECT, null=True, blank=True, related_name="+")
+    subsets: Any = OrderedJSONField(default=list, blank=True)
+    # Of the file that a command made it from. Any change to its cases clears it.
+    file_digest = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        verbose_name = _("eval set")
+        verbose_name_plural = _("eval sets")
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:evalsets_evalset_change", args=[self.pk])
+
+    @property
+    def revisions(self) -> "models.QuerySet[Revision]":
+        """Today's revision of each case that runs."""
+        return Revision.objects.filter(case__evalset=self, case__state=Case.State.ACTIVE, is_latest=True)
+
+
+class Schedule(models.Model):
+    evalset = models.OneToOneField(EvalSet, models.CASCADE, primary_key=True, related_name="schedule")
+    user = _user()
+    at = models.TimeField()
+    weekday = models.PositiveSmallIntegerField(null=True)
+    run: Any = OrderedJSONField()
+    next_at = models.DateTimeField(db_index=True)
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return str(self.evalset)
+
+
+class Case(Derived):
+    class State(models.TextChoices):
+        ACTIVE = "active", _("Active")
+        PROPOSED = "proposed", _("Proposed")
+        REMOVED = "removed", _("Removed")
+
+    evalset = models.ForeignKey(EvalSet, models.PROTECT, related_name="cases")
+    state = models.CharField(max_length=16, choices=State, default=State.ACTIVE)
+    created_at = models.DateTimeField(default=timezone.now)
+    variant_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="variants")
+    # The model that worded it. Empty if a person did.
+    written_by = models.CharField(max_length=100, blank=True)
+
+    def __str__(self) -> str:
+        return gettext("Case %(id)d") % {"id": self.pk}
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:evalsets_case", args=[self.pk])
+
+    @cached_property
+    def latest(self) -> "Revision":
+        return self.revisions.get(is_latest=True)
+
+
+class Revision(models.Model):
+    """A `Draft`, stored. Only `is_latest` ever changes."""
+
+    case = models.ForeignKey(Case, models.PROTECT, related_name="revisions", db_index=False)
+    number = models.PositiveIntegerField(default=1)
+    is_latest = models.BooleanField(default=True)
+    user = _user(db_index=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    group = models.CharField(max_length=MAX_GROUP_LENGTH)
+    weight = models.FloatField()
+    # Worked out from the rest. They come first, so that SQLite reads them without passing a long text.
+    key = models.CharField(max_length=32)
+    digest = models.CharField(max_length=32)
+    title = models.CharField(max_length=200)
+    assertion_types = models.TextField(blank=True)
+    terms = models.TextField(blank=True)
+
+    input = models.TextField(blank=True)
+    variables: Any = OrderedJSONField()
+    reference = models.TextField(blank=True)
+    assertions: Any = OrderedJSONField()
+    rubrics: Any = OrderedJSONField()
+    metadata: Any = OrderedJSONField()
+    checks = models.CharField(max_length=16)
+    max_steps = models.PositiveSmallIntegerField()
+    bad_output: Any = OrderedJSONField()
+    context: Any = OrderedJSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["case", "number"], name="revision_is_unique")]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @cached_property
+    def draft(self) -> Draft:
+        return Draft(**{name: getattr(self, name) for name in FIELDS})
+
+
+class Run(models.Model):
+    """Its counts are of attempts, and change only under the lock of its stream."""
+
+    class Trigger(models.TextChoices):
+        PERSON = "person", _("By hand")
+        SCHEDULE = "schedule", _("Scheduled")
+        COMMAND = "command", _("Command")
+
+    evalset = models.ForeignKey(EvalSet, models.PROTECT, related_name="runs")
+    user = _user()
+    trigger = models.CharField(max_length=16, choices=Trigger, default=Trigger.PERSON)
+    label = models.CharField(max_length=200, blank=True)
+    frozen_target: Any = OrderedJSONField()
+    subset = models.CharField(max_length=100)
+    repeats = models.PositiveSmallIntegerField(default=1)
+    concurrency = models.PositiveIntegerField()
+    baseline = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    judge = models.CharField(max_length=100, blank=True)
+    # The provider's name for it: a code can be pointed at another model, which then is another judge.
+    judge_model = models.CharField(max_length=200, blank=True)
+    rubric = models.ForeignKey(Rubric, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    notice = models.TextField(blank=True)
+    total = models.PositiveIntegerField()
+    passed = models.PositiveIntegerField(default=0)
+    # Includes the diverged.
+    failed = models.PositiveIntegerField(default=0)
+    diverged = models.PositiveIntegerField(default=0)
+    errors = models.PositiveIntegerField(default=0)
+    unchecked = models.PositiveIntegerField(default=0)
+    judging = models.PositiveIntegerField(default=0)
+    scored = models.PositiveIntegerField(default=0)
+    score_sum = models.FloatField(default=0)
+    # Time spent working, which leaves out a pause or the wait before a retry.
+    duration_ms = models.BigIntegerField(default=0)
+    counted_until = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [models.Index(fields=["id"], condition=models.Q(status="paused"), name="run_paused")]
+
+    def __str__(self) -> str:
+        return gettext("Run %(id)d") % {"id": self.pk}
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:evalsets_run", args=[self.pk])
+
+    @cached_property
+    def target(self) -> Target:
+        return Target(**self.frozen_target)
+
+    @property
+    def done(self) -> int:
+        return self.passed + self.failed + self.errors + self.unchecked
+
+    @property
+    def mean_score(self) -> float | None:
+        return round(self.score_sum / self.scored, 2) if self.scored else None
+
+    @property
+    def scale(self) -> tuple[str, int | None] | None:
+        """Scores are compared only between runs where this is the same."""
+        return (self.judge_model, self.rubric_id) if self.judge else None
+
+
+class Result(Work):
+    """One attempt at one case. Its resource is its run, so that runs take turns at a provider."""
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="results")
+    revision = models.ForeignKey(Revision, models.PROTECT, related_name="results")
+    attempt = models.PositiveSmallIntegerField(default=1)
+    # The event that reported it.
+    seq = models.BigIntegerField(db_default=0)
+    outcome = models.CharField(max_length=16, db_default="")
+    # One letter for each assertion: see `outcomes.py`.
+    marks = models.TextField(db_default="")
+    duration_ms = models.PositiveIntegerField(null=True)
+    error = models.TextField(db_default="")
+    error_code = models.CharField(max_length=32, db_default="")
+    output = models.TextField(db_default="")
+    details: Any = OrderedJSONField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.run} {self.revision}"
+
+
+class Grade(Work):
+    """A judge's opinion of one result. It decides nothing."""
+
+    result = models.OneToOneField(Result, models.PROTECT, related_name="grade")
+    run = models.ForeignKey(Run, models.PROTECT, related_name="grades")
+    value = models.FloatField(null=True)
+    marks: Any = OrderedJSONField(default=list)
+    reply = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return str(self.value)

@@ -1,0 +1,56 @@
+"""Asking a set's retrieval address for a case's current context."""
+
+import asyncio
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from evalplatform.core.canonical import as_text, parsed
+from evalplatform.core.errors import Refusal
+from evalplatform.core.text import storable
+from evalsets.drafts import Draft
+
+SECONDS = 20
+MAX_BYTES = 500_000
+
+
+def _failure(cause: str) -> Refusal:
+    return Refusal(_("The retrieval address failed: %(cause)s") % {"cause": cause}, code="retrieval_failed")
+
+
+async def retrieve(address: str, case: Draft) -> list[dict[str, str]]:
+    """No error quotes the address, which may hold a key."""
+    import aiohttp
+
+    from evalplatform.gateway.transport import tls_context
+
+    body = {"query": case.wording, "variables": case.variables}
+    content = bytearray()
+    try:
+        async with (
+            asyncio.timeout(SECONDS),
+            aiohttp.ClientSession() as session,
+            session.post(address, json=body, allow_redirects=False, ssl=tls_context()) as response,
+        ):
+            if response.status != 200:
+                raise _failure(f"HTTP {response.status}.")
+            async for part in response.content.iter_any():
+                content += part
+                if len(content) > MAX_BYTES:
+                    raise _failure(_("Its answer is longer than %(limit)d bytes.") % {"limit": MAX_BYTES})
+    except TimeoutError:
+        raise _failure(_("It did not answer in %(seconds)d s.") % {"seconds": SECONDS}) from None
+    except (aiohttp.ClientError, OSError):
+        raise _failure(_("It cannot be reached.")) from None
+    answer = parsed(content.decode(errors="replace"))
+    documents = answer.get("documents") if isinstance(answer, dict) else answer
+    if not isinstance(documents, list):
+        raise _failure(_("Its answer is not JSON with a list of “documents”."))
+    return list(map(_document, documents))
+
+
+def _document(entry: Any) -> dict[str, str]:
+    fields = entry if isinstance(entry, dict) else {"text": entry}
+    if not isinstance(fields.get("text"), str):
+        raise _failure(_("A document has no “text”."))
+    return {"id": storable(as_text(fields.get("id"))), "text": storable(fields["text"])}

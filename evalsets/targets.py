@@ -1,0 +1,117 @@
+"""What a run tests, and the request that it makes of a case."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from evalplatform.core import placeholders
+from evalplatform.core.errors import Refusal
+from evalsets.drafts import INPUT_NAMES, Draft
+
+CONTEXT_NAME = "context"
+Message = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Target:
+    """Frozen into its run. With no messages, a case's recorded prompt stays as it was."""
+
+    model: str
+    messages: list[dict[str, str]] = field(default_factory=list)
+    parameters: dict[str, Any] = field(default_factory=dict)
+    defaults: dict[str, str] = field(default_factory=dict)
+    base_url: str = ""
+    """Only for a command's own model, which no worker can call."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def _names(self) -> list[set[str]]:
+        return [{one.name for one in placeholders.find(message["content"])} for message in self.messages]
+
+    @cached_property
+    def _asks_the_input(self) -> bool:
+        return any(
+            message["role"] == "user" and any(name.casefold() in INPUT_NAMES for name in names)
+            for message, names in zip(self.messages, self._names, strict=True)
+        )
+
+    def request_for(self, case: Draft, documents: list[dict[str, str]] | None = None) -> list[Message]:
+        """`documents` are what the retrieval address gave just now."""
+        prompt = self._rendered(case, documents)
+        if case.context:
+            return self._in_context(prompt, case)
+        is_placed = any(name.casefold() == CONTEXT_NAME for names in self._names for name in names)
+        if documents and not is_placed:
+            system = prompt.pop(0)["content"] + "\n\n" if prompt and prompt[0]["role"] == "system" else ""
+            prompt.insert(0, {"role": "system", "content": system + documents_text(documents)})
+        if case.input and not self._asks_the_input:
+            prompt.append({"role": "user", "content": case.input})
+        if not prompt:
+            raise Refusal(_("The case has no input, so it needs a prompt that uses its variables."))
+        if len(prompt) == 1:
+            prompt[0]["role"] = "user"
+        return prompt
+
+    def _rendered(self, case: Draft, documents: list[dict[str, str]] | None) -> list[Message]:
+        values = {**self.defaults, **(dict.fromkeys(INPUT_NAMES, case.input) if case.input else {})}
+        values |= case.variables
+        if documents is not None:
+            values = {name: value for name, value in values.items() if name.casefold() != CONTEXT_NAME}
+            values[CONTEXT_NAME] = documents_text(documents)
+        elif case.context and case.context["documents"] is not None:
+            values.setdefault(CONTEXT_NAME, documents_text(case.context["documents"]))
+        if missing := set().union(*self._names) - values.keys():
+            # A spreadsheet's headings come in any case.
+            folded = {name.casefold(): value for name, value in values.items()}
+            values |= {name: folded[name.casefold()] for name in missing if name.casefold() in folded}
+        texts = placeholders.render_all([message["content"] for message in self.messages], values)
+        return [{**message, "content": text} for message, text in zip(self.messages, texts, strict=True)]
+
+    def _in_context(self, prompt: list[Message], case: Draft) -> list[Message]:
+        assert case.context
+        messages, replaces = list(case.context["messages"]), case.context["replaces"]
+        asked = last_user_place(messages)
+        if asked is not None:
+            is_wrapped = self._asks_the_input and prompt[-1]["role"] == "user" and replaces != asked + 1
+            messages[asked] = with_text(
+                messages[asked], prompt.pop()["content"] if is_wrapped else case.input
+            )
+        if not replaces:
+            return [*prompt, *messages]
+        if len(prompt) == 1:
+            prompt = [with_text(messages[replaces - 1], prompt[0]["content"])]
+        messages[replaces - 1 : replaces] = prompt or [messages[replaces - 1]]
+        return messages
+
+    def parameters_for(self, case: Draft) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Those that must be sent, and recorded ones that another model may refuse."""
+        recorded = dict(case.context["parameters"]) if case.context else {}
+        required = {name: recorded.pop(name) for name in ("tools", "json_schema") if name in recorded}
+        required |= self.parameters
+        return required, {name: value for name, value in recorded.items() if name not in required}
+
+
+def documents_text(documents: list[dict[str, str]]) -> str:
+    return "\n\n".join(f"[{one['id'] or rank}] {one['text']}" for rank, one in enumerate(documents, start=1))
+
+
+def last_user_place(messages: list[Message]) -> int | None:
+    return next(
+        (place for place in reversed(range(len(messages))) if messages[place]["role"] == "user"), None
+    )
+
+
+def text_of(message: Message) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else content[0]["text"]
+
+
+def with_text(message: Message, text: str) -> Message:
+    """Its images stay."""
+    content = message.get("content")
+    is_parts = isinstance(content, list)
+    return {**message, "content": [{**content[0], "text": text}, *content[1:]] if is_parts else text}  # type: ignore[index]

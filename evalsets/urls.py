@@ -1,0 +1,11 @@
+from rest_framework.routers import SimpleRouter
+
+from evalsets.api.cases import CaseViewSet
+from evalsets.api.runs import RunViewSet
+from evalsets.api.sets import EvalSetViewSet
+
+router = SimpleRouter()
+router.register("evalsets", EvalSetViewSet)
+router.register("cases", CaseViewSet)
+router.register("runs", RunViewSet)
+urlpatterns = router.urls
