@@ -217,10 +217,11 @@ def test_the_guess_can_be_sent_back_as_the_mapping(file_type):
         ("f.csv", "input\n" + "a\n" * 50_001, {}, "more than 50000 rows"),
         ("f.csv", "input\n" + "\n" * 2_000_000, {}, "more than 2000000 lines"),
         ("f.csv", table(range(201), range(201)), {}, "more than 200 columns"),
+        ("f.csv", f"input,{'a' * 501}\na,b", {}, "heading is longer"),
         ("f.json", '{"tests": [{"input": "a"}]}', {}, "inside “tests”"),
         ("f.xlsx", workbook(A=[["a"], ["b"]], B=[["c"], ["d"]]), {}, "Several sheets"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_an_unusable_file_is_refused_with_the_cause(name, content, mapping, words):
     with pytest.raises(Refusal, match=words):

@@ -23,6 +23,7 @@ MAX_FILE_BYTES = 10 * 2**20
 MAX_UNPACKED_BYTES = 100 * 2**20
 MAX_SHEET_ROWS = 100_000
 MAX_COLUMNS = 200
+MAX_HEADING_LENGTH = 500
 # A spreadsheet may save all its million rows, though they are empty.
 MAX_LINES = 2_000_000
 HEADER_SEARCH_ROWS = 20
@@ -184,8 +185,8 @@ class HeaderSearch:
                 return is_apart or known[index] > 1 or (is_next and len(cells) == 1)
             return is_apart and is_next and _is_names(cells) and index < max(filled)
 
-        found = next(filter(is_header, near), None if self.needs_heading else first)
-        return None if found is None else Header(found, len(filled[found]), bool(known[found]))
+        chosen = next(filter(is_header, near), None if self.needs_heading else first)
+        return None if chosen is None else Header(chosen, len(filled[chosen]), bool(known[chosen]))
 
     def _knows(self, cell: str) -> bool:
         key = column_key(cell[:200])
@@ -356,6 +357,8 @@ def _under_header(sheet: Sheet, lines: Iterator[Line], search: HeaderSearch) -> 
 def _refuse_wide(columns: Collection[str]) -> None:
     if len(columns) > MAX_COLUMNS:
         raise Refusal(_("The file has more than %(limit)d columns.") % {"limit": MAX_COLUMNS})
+    if any(len(name) > MAX_HEADING_LENGTH for name in columns):
+        raise Refusal(_("A heading is longer than %(limit)d characters.") % {"limit": MAX_HEADING_LENGTH})
 
 
 def _refuse_repeated(names: list[str]) -> None:
@@ -376,7 +379,8 @@ def _json_values(text: str, *, by_line: bool) -> Iterator[tuple[int, Any]]:
             if by_line:
                 yield from _json_lines(text[match.start() :].split("\n")[1:], line + 1)
             return
-        yield from enumerate(value, start=1) if isinstance(value, list) else [(line, value)]
+        is_rows = isinstance(value, list) and (value or match.start() == 0)
+        yield from enumerate(value, start=1) if is_rows else [(line, value)]
         line += text.count("\n", match.start(), position)
 
 
