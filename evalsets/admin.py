@@ -84,7 +84,6 @@ class EvalSetAdmin(RoleAdmin):
             _("Eval set"),
             id=get_object_or_404(EvalSet, pk=pk).pk,
             list=reverse("admin:evalsets_evalset_changelist"),
-            newCase=reverse("admin:evalsets_case_add"),
             roles=ROLES,
             rubrics=list(Rubric.objects.values("name", "version")),
         )

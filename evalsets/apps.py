@@ -8,6 +8,7 @@ class EvalSetsConfig(AppConfig):
 
     def ready(self) -> None:
         from evalplatform.core.navigation import Link, Section, add_links
+        from evalplatform.core.pages import shared_links
         from evalplatform.jobs import registry
         from evalplatform.usage.registry import conversions
         from evalsets import selectors
@@ -18,4 +19,5 @@ class EvalSetsConfig(AppConfig):
         registry.sweeps.extend([recording.resume_paused_runs, start_scheduled_runs])
         registry.topics["runs"] = registry.Topic(selectors.may_read_run, progress.run_state)
         conversions.append(recording.convert_fees)
+        shared_links["newCase"] = "admin:evalsets_case_add"
         add_links(Section.TOOLS, Link(_("Eval sets"), "fact_check", "admin:evalsets_evalset_changelist"))

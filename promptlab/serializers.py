@@ -91,6 +91,7 @@ class LabSerializer(LabRowSerializer):
 class RunSerializer(PromptSerializer):
     """The prompts are as typed. `request` has them as sent, with their variables filled in."""
 
+    id = serializers.IntegerField(help_text=_("As the source of a case, whose kind is `lab_run`."))
     version = serializers.IntegerField()
     pair = serializers.UUIDField(allow_null=True)
     side = TextOrNull()

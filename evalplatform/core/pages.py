@@ -4,6 +4,10 @@ from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.response import TemplateResponse
+from django.urls import reverse
+
+shared_links: dict[str, str] = {}
+"""URL names that every browser module is given, so that a tool can link to one above it."""
 
 
 def render_page(request: HttpRequest, template: str, title: Any, **context: Any) -> TemplateResponse:
@@ -20,6 +24,6 @@ def render_notice(request: HttpRequest, title: str, text: str, status: int = 200
 
 def render_app(request: HttpRequest, bundle: str, title: Any, **page: Any) -> TemplateResponse:
     """A page drawn by one browser module, which reads `page` as JSON."""
-    return render_page(
-        request, "core/app.html", title, bundle=bundle, page={"user": str(request.user), **page}
-    )
+    links = {key: reverse(name) for key, name in shared_links.items()}
+    page = {"user": str(request.user), **links, **page}
+    return render_page(request, "core/app.html", title, bundle=bundle, page=page)

@@ -7,7 +7,7 @@ import { duration, money, tokens } from "../shared/format";
 import { fill } from "../shared/i18n";
 import { Activity, errorNote } from "../shared/page";
 import type { Code, Run } from "../shared/schema";
-import { facts, field } from "../shared/widgets";
+import { facts, field, saveAsCase } from "../shared/widgets";
 import { type Bench, type Shown, page } from "./bench";
 
 const NOTE_PAUSE_MS = 600;
@@ -68,7 +68,7 @@ export class Results {
         <button class="ep-button" @click=${() => bench.mark(run, { starred: !run.starred })}>
           ${run.starred ? gettext("Remove star") : gettext("Star")}
         </button>
-        ${field(gettext("Note"), html`<input maxlength="5000" placeholder=${gettext("Add a note")} value=${run.note} @input=${saveNote} @change=${saveNote} />`)}
+        ${saveAsCase("lab_run", run.id)} ${field(gettext("Note"), html`<input maxlength="5000" placeholder=${gettext("Add a note")} value=${run.note} @input=${saveNote} @change=${saveNote} />`)}
       </div>
       <details>
         <summary>${gettext("Exact request and raw output")}</summary>

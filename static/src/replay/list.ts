@@ -83,7 +83,7 @@ export function showTrajectories() {
     const version = now.has("prompt")
       ? JSON.stringify([now.get("prompt"), now.get("prompt_version") ?? ""])
       : "";
-    return html`<form class="ep-filters" role="search" @submit=${submit}>
+    return html`<form class="ep-search" role="search" @submit=${submit}>
       ${input(gettext("Text or id"), "q", "search")} ${select(gettext("Mark"), "mark", Object.entries(markWords()))}
       ${select(
         gettext("Model"),

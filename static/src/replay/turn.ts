@@ -5,7 +5,7 @@ import { duration, money, tokens } from "../shared/format";
 import { fill } from "../shared/i18n";
 import { Activity, errorNote } from "../shared/page";
 import type { Match, Turn, TurnDiff } from "../shared/schema";
-import { facts } from "../shared/widgets";
+import { facts, saveAsCase } from "../shared/widgets";
 import { whatChanged } from "./changes";
 import { highlight } from "./finding";
 import { WholeInput } from "./input";
@@ -143,7 +143,7 @@ export class TurnView {
     return html`<div class="ep-stack ep-tight">
       <div class="ep-row ep-spread">
         <h2>${fill(gettext("Turn %(number)s"), { number: turn.number })}</h2>
-        <div class="ep-row"><button class="ep-button" @click=${openInLab}>${gettext("Open in Lab")}</button></div>
+        <div class="ep-row"><button class="ep-button" @click=${openInLab}>${gettext("Open in Lab")}</button>${saveAsCase("turn", turn.id)}</div>
       </div>
       ${facts(known.filter(([, value]) => value))} ${errorNote(this.opening.error?.message)}
       ${turn.marks.map(

@@ -6,7 +6,7 @@ import { duration, isOpen, money, tokens } from "../shared/format";
 import { fill } from "../shared/i18n";
 import { Activity, errorNote, onSubmit } from "../shared/page";
 import type { Item, ItemDetail, Session } from "../shared/schema";
-import { badge, facts, field, foldedText } from "../shared/widgets";
+import { badge, facts, field, foldedText, saveAsCase } from "../shared/widgets";
 import { page } from "./choices";
 import { disputeBadge, scoreHistory, scoreText } from "./scores";
 import { leader } from "./state";
@@ -70,7 +70,7 @@ export class Column {
     return html`<p class="ep-row">
       ${mayPick ? button(gettext("Pick as best"), () => this.act("picks/", { item: item.id })) : nothing}
       ${mayRetry ? button(gettext("Retry"), () => this.act(`items/${item.id}/retry/`)) : nothing}
-      ${button(gettext("Open in Lab"), openInLab)}
+      ${button(gettext("Open in Lab"), openInLab)} ${saveAsCase("session_item", item.id)}
     </p>`;
   }
 

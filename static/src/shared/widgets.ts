@@ -5,6 +5,7 @@ import { unsafeHTML } from "lit-html/directives/unsafe-html.js";
 import { statusWord } from "./format";
 import { fill } from "./i18n";
 import { safeHtml } from "./markdown";
+import { pageData } from "./page";
 import type { Origin } from "./schema";
 
 const FOLD_LENGTH = 600;
@@ -82,6 +83,11 @@ export function fileField(
   return html`<div @change=${change}>
     ${field(label, html`<input type="file" name="file" ?multiple=${multiple} required />`, help)}
   </div>`;
+}
+
+export function saveAsCase(kind: string, id: number) {
+  const { newCase } = pageData<{ newCase: string }>();
+  return html`<a class="ep-button" href="${newCase}?kind=${kind}&id=${id}">${gettext("Save as case")}</a>`;
 }
 
 export function sourceLink(source: Origin | null) {

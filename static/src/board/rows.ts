@@ -1,0 +1,176 @@
+import { virtualize } from "@lit-labs/virtualizer/virtualize.js";
+import { html, nothing } from "lit-html";
+
+import { groupBadge, page } from "../evals/page";
+import { count, duration, money, tokens } from "../shared/format";
+import { fill } from "../shared/i18n";
+import { errorNote, loadingNote, urlFor } from "../shared/page";
+import type { BoardRow, CaseResult } from "../shared/schema";
+import { badge, foldedText } from "../shared/widgets";
+import type { Attempts, Sides } from "./attempts";
+import { type Line, type Section, held, linesOf, telling } from "./state";
+
+const TONES: Partial<Record<Section, string>> = {
+  worse: "error",
+  failed: "error",
+  diverged: "error",
+  better: "done",
+  passed: "done",
+  error: "paused",
+};
+const OPEN_AT_FIRST: Section[] = ["worse", "better", "failed", "diverged"];
+
+function word(section: Section): string {
+  return {
+    worse: gettext("Worse"),
+    better: gettext("Better"),
+    unchanged: gettext("Unchanged"),
+    undecided: gettext("Undecided on one side"),
+    added: gettext("Not in the baseline"),
+    edited: gettext("Edited since the baseline"),
+    passed: gettext("Passed"),
+    failed: gettext("Failed"),
+    diverged: gettext("Diverged"),
+    error: gettext("Error"),
+    unchecked: gettext("Unchecked"),
+    waiting: gettext("No result yet"),
+  }[section];
+}
+
+const tag = (section: Section) => badge(TONES[section] ?? "pending", word(section));
+
+function judged({ judge, score }: CaseResult) {
+  if (!judge || !["done", "error"].includes(judge.status)) return nothing;
+  const label =
+    score === null ? gettext("The judge gave no score") : fill(gettext("Judge: %(score)s"), { score });
+  const reasons = judge.marks.map((mark) => `${mark.name}: ${mark.score}. ${mark.reason}`).join("\n");
+  return html`<details><summary>${label}</summary>${foldedText(reasons || judge.error || judge.reply)}</details>`;
+}
+
+function side(title: string, attempts: CaseResult[], repeats: number) {
+  const result = telling(attempts);
+  if (!result) return html`<p class="ep-muted">${title}: ${word("waiting")}</p>`;
+  const matches = {
+    exact: "",
+    name: gettext("Recorded result, matched by name"),
+    none: gettext("No recording"),
+  };
+  const endings: Record<string, string> = {
+    no_recording: gettext("It made a call that the recording does not have."),
+    step_limit: gettext("It was still calling tools at the step limit."),
+    length: gettext("Cut off at the token limit."),
+  };
+  const ending = endings[result.diverged ?? result.finish_reason ?? ""];
+  const which = repeats > 1 ? fill(gettext("attempt %(number)s"), { number: result.attempt }) : "";
+  const figures = [
+    which,
+    result.duration_ms !== null &&
+      `${tokens(result.usage)} · ${money(result.usage.fee)} · ${duration(result.duration_ms)}`,
+  ];
+  return html`<div class="ep-stack ep-tight">
+    <p class="ep-row"><strong>${title}</strong>${tag(result.outcome!)}<small class="ep-muted">${figures.filter(Boolean).join(" · ")}</small></p>
+    ${result.tool_calls.map(
+      (call) =>
+        html`<div class="ep-data">${foldedText(`${call.name}(${call.arguments})`)}<span class="ep-muted">${matches[call.match ?? "exact"]}</span></div>`,
+    )}
+    ${errorNote(result.error)} ${foldedText(result.output)} ${ending ? html`<p class="ep-note" data-tone="paused">${ending}</p>` : nothing}
+    ${judged(result)}
+  </div>`;
+}
+
+function assertions({ now, old }: Sides, isComparable: boolean) {
+  return telling(now)?.assertions.map(({ text }, place) => {
+    const [is, was] = [held(now, place), isComparable ? held(old, place) : null];
+    const failure = (is === false ? now : old).find((one) => one.assertions[place]?.passed === false);
+    const hasFlipped = was !== null && is !== null && was !== is;
+    const words = hasFlipped
+      ? [gettext("Now fails"), gettext("Now passes")]
+      : [gettext("Fails"), gettext("Passes")];
+    const mark =
+      is === null
+        ? badge("pending", gettext("Not checked"))
+        : badge(is ? "done" : "error", words[Number(is)]);
+    const detail =
+      is === false
+        ? failure?.assertions[place]!.detail
+        : is === null && telling(now)!.assertions[place]!.detail;
+    return html`<p class="ep-row" data-flipped=${hasFlipped}>${mark}<span class="ep-mono">${text}</span><span class="ep-muted">${detail || nothing}</span></p>`;
+  });
+}
+
+function details(row: BoardRow, sides: Sides, repeats: number) {
+  const { input, variables, reference } = sides.now[0]!;
+  const named = Object.entries(variables as Record<string, string>).map(
+    ([name, value]) => `${name}: ${value}`,
+  );
+  const asked = [input, ...named, reference && `${gettext("Reference")}: ${reference}`]
+    .filter(Boolean)
+    .join("\n\n");
+  return html`${assertions(sides, row.change !== "edited")}
+    <div class=${sides.old.length ? "ep-pair" : ""}>
+      ${sides.old.length ? side(gettext("Before"), sides.old, sides.old.length) : nothing} ${side(sides.old.length ? gettext("Now") : gettext("Output"), sides.now, repeats)}
+    </div>
+    <details>
+      <summary>${gettext("The case")}</summary>
+      ${foldedText(asked)}<a class="ep-link" href=${urlFor(page.caseUrl, row.case)}>${gettext("Open it")}</a>
+    </details>`;
+}
+
+/** Every case, in one virtual list. What changed is open from the start. */
+export class Rows {
+  readonly byCase = new Map<number, BoardRow>();
+  private closed = new Set<Section>(["waiting"]);
+  private toggled = new Set<number>();
+  private lines: Line[] = [];
+
+  constructor(
+    private attempts: Attempts,
+    private hasBaseline: boolean,
+    private redraw: () => void,
+  ) {}
+
+  take(rows: BoardRow[]) {
+    for (const row of rows) this.byCase.set(row.case, row);
+    this.lines = linesOf(this.byCase.values(), this.hasBaseline, this.closed);
+  }
+
+  view(repeats: number, hasJudge: boolean) {
+    const keyFunction = (line: Line) => ("row" in line ? line.row.case : line.section);
+    const renderItem = (line: Line) =>
+      "row" in line
+        ? this.row(line.row, line.section, repeats, hasJudge)
+        : this.heading(line.section, line.count);
+    return html`<div id="rows">${virtualize({ items: this.lines, keyFunction, renderItem })}</div>`;
+  }
+
+  private heading(section: Section, size: number) {
+    const toggle = () => (
+      this.closed.delete(section) || this.closed.add(section),
+      this.take([]),
+      this.redraw()
+    );
+    return html`<h2 class="ep-section" data-section=${section}>
+      <button aria-expanded=${!this.closed.has(section)} @click=${toggle}>${word(section)} (${count(size)})</button>
+    </h2>`;
+  }
+
+  private row(row: BoardRow, section: Section, repeats: number, hasJudge: boolean) {
+    const isOpen = OPEN_AT_FIRST.includes(section) !== this.toggled.has(row.case);
+    const toggle = () => (this.toggled.delete(row.case) || this.toggled.add(row.case), this.redraw());
+    const sides = isOpen ? this.attempts.of(row) : undefined;
+    const body =
+      sides instanceof Error
+        ? errorNote(sides.message)
+        : sides
+          ? details(row, sides, repeats)
+          : loadingNote();
+    return html`<div class="ep-case" data-case=${row.case} data-in=${section}>
+      <button aria-expanded=${isOpen} @click=${toggle}>
+        <span class="ep-excerpt">${row.title}</span>${groupBadge(row.group)}
+        <span>${row.outcome ? tag(row.outcome) : nothing} ${repeats > 1 ? html`<small>${row.passes}/${repeats}</small>` : nothing}</span>
+        ${hasJudge ? html`<span class="ep-muted">${gettext("Judge")} ${row.score ?? "–"}</span>` : nothing}
+      </button>
+      ${isOpen ? html`<div class="ep-stack ep-tight" aria-busy=${!sides}>${body}</div>` : nothing}
+    </div>`;
+  }
+}

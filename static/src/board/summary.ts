@@ -1,0 +1,54 @@
+import { html, nothing } from "lit-html";
+
+import { groupWord, percent } from "../evals/page";
+import { count, totalFee } from "../shared/format";
+import { fill } from "../shared/i18n";
+import type { Board, EvalRun, NamedRate, Rate } from "../shared/schema";
+import { facts, table } from "../shared/widgets";
+
+const interval = ({ low, high }: Rate) => (low === null ? "" : `${percent(low)}–${percent(high)}`);
+const fraction = ({ passed, decided }: Rate) =>
+  fill(gettext("%(passed)s of %(decided)s"), { passed: count(passed), decided: count(decided) });
+
+function rates(id: string, title: string, listed: NamedRate[], name = (text: string) => text) {
+  const rows = listed.map((rate) => [
+    name(rate.name),
+    fraction(rate),
+    html`${percent(rate.rate)} <small class="ep-muted">${interval(rate)}</small>`,
+  ]);
+  return html`<div class="ep-numbers ep-short" id=${id}>${table([title, gettext("Passed"), gettext("Rate")], rows)}</div>`;
+}
+
+function judgeScore(run: EvalRun, { comparison, unscored, judge_errors: errors }: Board) {
+  const before = comparison?.baseline_score ?? null;
+  const notes = [
+    `${run.judge}, ${run.rubric}`,
+    before !== null && fill(gettext("baseline %(score)s"), { score: before }),
+    unscored + errors > 0 && fill(gettext("%(count)s unscored"), { count: unscored + errors }),
+  ];
+  return html`${run.mean_score ?? "–"} <small class="ep-muted">${notes.filter(Boolean).join(" · ")}</small>`;
+}
+
+export function summaryView(run: EvalRun, board: Board) {
+  const { pass_rate: rate, comparison } = board;
+  const apart: [string, unknown][] = [
+    [gettext("Errors"), run.errors && count(run.errors)],
+    [gettext("Unchecked"), run.unchecked && count(run.unchecked)],
+    [gettext("Diverged"), run.diverged && count(run.diverged)],
+    [gettext("Judge's score"), run.judge && judgeScore(run, board)],
+    [gettext("Fee"), totalFee(board.spent)],
+  ];
+  const basis =
+    run.repeats > 1
+      ? gettext("%(fraction)s cases passed every attempt.")
+      : gettext("%(fraction)s cases passed.");
+  return html`<div class="ep-thirds">
+    <div class="ep-stack ep-tight" id="pass-rate">
+      <p><span class="ep-headline">${percent(rate.rate)}</span>
+        ${comparison ? html`<span class="ep-muted">${fill(gettext("baseline %(rate)s"), { rate: percent(comparison.baseline_rate.rate) })}</span>` : nothing}</p>
+      <p>${rate.decided ? html`${fill(basis, { fraction: fraction(rate) })} ${fill(gettext("95% interval: %(range)s."), { range: interval(rate) })}` : gettext("No case has been decided.")}</p>
+      ${facts(apart.filter(([, value]) => value))}
+    </div>
+    ${rates("by-group", gettext("Group"), board.by_group, groupWord)} ${rates("by-assertion", gettext("Assertion"), board.by_assertion)}
+  </div>`;
+}

@@ -1,0 +1,100 @@
+import { page } from "../evals/page";
+import { get, patch, post } from "../shared/api";
+import { fill } from "../shared/i18n";
+import { Activity, recall, remember } from "../shared/page";
+import type { AddedCase, Case, CasePreview, EvalSet } from "../shared/schema";
+import { type Typed, blank, bodyOf, repeatedName, typedOf } from "./state";
+
+const PREVIEW_PAUSE_MS = 200;
+const DRAFT = `case.${location.pathname}${location.search}`;
+
+/** One case while it is typed. The server says, a moment later, what it would come to. */
+export class Editing {
+  saved: Case | null = null;
+  typed: Typed | null = null;
+  preview: CasePreview | null = null;
+  problem = "";
+  setId: number;
+  newSetName = "";
+  readonly source: { kind: string; id: number } | undefined;
+  readonly acting: Activity;
+  private base: number | undefined;
+  private timer = 0;
+  private previews = 0;
+
+  constructor(
+    sets: { id: number }[],
+    readonly redraw: () => void,
+  ) {
+    const query = new URLSearchParams(location.search);
+    const wanted = Number(query.get("set") ?? recall<{ id: number }>(localStorage, "case.set").id);
+    this.setId = (sets.find(({ id }) => id === wanted) ?? sets[0])?.id ?? 0;
+    this.source = query.has("kind") ? { kind: query.get("kind")!, id: Number(query.get("id")) } : undefined;
+    this.acting = new Activity(redraw);
+  }
+
+  async open() {
+    if (page.id) this.saved = await get<Case>(`cases/${page.id}/`);
+    const kept = recall<{ typed: Typed; revision: number }>(sessionStorage, DRAFT);
+    const fresh = this.saved
+      ? typedOf(this.saved)
+      : blank(this.source?.kind === "turn" ? "incident" : "normal", Boolean(this.source));
+    this.typed = kept.typed ?? fresh;
+    this.base = kept.revision ?? this.saved?.revision;
+    this.setId = this.saved?.evalset ?? this.setId;
+    await this.refresh();
+  }
+
+  get isEdited(): boolean {
+    return !this.saved || JSON.stringify(this.typed) !== JSON.stringify(typedOf(this.saved));
+  }
+
+  edit(change: (typed: Typed) => unknown) {
+    change(this.typed!);
+    remember(sessionStorage, DRAFT, this.isEdited ? { typed: this.typed, revision: this.base } : {});
+    clearTimeout(this.timer);
+    // An answer that is on its way is for what was typed before.
+    this.previews++;
+    this.timer = window.setTimeout(() => this.refresh(), PREVIEW_PAUSE_MS);
+    this.redraw();
+  }
+
+  discard() {
+    this.base = this.saved!.revision;
+    this.acting.error = null;
+    this.edit(() => (this.typed = typedOf(this.saved!)));
+  }
+
+  private async refresh() {
+    const [typed, number] = [this.typed!, ++this.previews];
+    if (!this.source && !this.saved && !typed.input?.trim() && !typed.variables?.length) return;
+    const place = { source: this.source, case: this.saved?.id, evalset: this.setId || undefined };
+    const found = await post<CasePreview>("cases/preview/", { ...bodyOf(typed), ...place }).catch(
+      (error: Error) => error,
+    );
+    if (number !== this.previews) return;
+    this.problem = found instanceof Error ? found.message : "";
+    if (!(found instanceof Error)) {
+      this.preview = found;
+      typed.input ??= found.input;
+      typed.variables ??= Object.entries(found.variables);
+    }
+    this.redraw();
+  }
+
+  save() {
+    return this.acting.run(async () => {
+      const name = repeatedName(this.typed!);
+      if (name) throw new Error(fill(gettext("Two variables are named “%(name)s”."), { name }));
+      const body = bodyOf(this.typed!);
+      if (!this.setId) this.setId = (await post<EvalSet>("evalsets/", { name: this.newSetName })).id;
+      const { url } = this.saved
+        ? await patch<Case>(`cases/${this.saved.id}/`, { ...body, base_revision: this.base })
+        : await post<AddedCase>(`evalsets/${this.setId}/cases/`, { ...body, source: this.source });
+      remember(sessionStorage, DRAFT, {});
+      remember(localStorage, "case.set", { id: this.setId });
+      if (this.saved) location.reload();
+      else location.assign(url);
+    });
+  }
+}

@@ -1,0 +1,3 @@
+import { showCase } from "../cases/view";
+
+void showCase();

@@ -1,0 +1,3 @@
+import { showSet } from "../evals/view";
+
+void showSet();

@@ -1,0 +1,3 @@
+import { showRun } from "../board/view";
+
+void showRun();
