@@ -111,8 +111,6 @@ def similar(site: Installation, path: str) -> Figure:
 def measure(site: Installation, provider_url: str) -> Iterator[Figure]:
     site.add_models(provider_url, MODEL, "quick-1ms", max_concurrency=AT_ONCE)
     yield served_run(site, new_set(site, 1000), 1000, rounds=3)
-    if os.environ.get("QUICK"):
-        return
     yield served_run(site, large := new_set(site, 10_000), 10_000, rounds=1)
     yield similar(site, large)
     yield from commands(provider_url)

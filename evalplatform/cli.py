@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -12,6 +13,8 @@ def main() -> None:
     if sys.argv[1:] in (["--version"], ["version"]):
         print(__version__)
         return
+    # Starting up makes many objects and little garbage, and collecting it takes a seventh of the time.
+    gc.set_threshold(50_000)
     os.environ["DJANGO_SETTINGS_MODULE"] = "evalplatform.settings"
     try:
         # Django would hold this error back and call the command unknown.

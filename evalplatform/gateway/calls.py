@@ -72,6 +72,10 @@ class Result:
 class Observer:
     """A tool's view of a call in progress."""
 
+    @property
+    def reads_text(self) -> bool:
+        return type(self).text is not Observer.text
+
     def waiting(self, notice: str) -> None:
         """The call cannot go out yet."""
 
@@ -137,7 +141,7 @@ async def call_model(call: Call, observer: Observer | None = None) -> Result:
     request = {"messages": call.messages, **call.preferred, **call.parameters}
     ticket = slots.Ticket(slot, call.model, request, call.interactive, observer.waiting)
     await convoy.acquire(ticket)
-    heartbeat = asyncio.create_task(slots.keep_alive(slot))
+    heartbeat = asyncio.create_task(slots.keep_alive(ticket.slot))
     result = None
     try:
         await observer.started()
@@ -210,12 +214,17 @@ class Attempts:
 
     async def _stream(self, endpoint: "Endpoint | ScriptedEndpoint") -> bool:
         try:
-            return await endpoint.chat(self._request, self._take)
+            return await endpoint.chat(self._request, self._take, self._may_wait)
         except Failure as failure:
             # A whole answer is not asked for again just because its stream was left open.
             if failure.code == "timeout" and self._reply.finish_reason:
                 return True
             raise
+
+    def _may_wait(self) -> bool:
+        return (
+            not self._observer.reads_text and self._first_token is not None and not self._reply.finish_reason
+        )
 
     def _take(self, chunk: dict[str, Any]) -> bool:
         answer, reasoning = self._reply.add(chunk)

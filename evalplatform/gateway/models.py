@@ -178,6 +178,8 @@ class Slot(Attribution):
     # The most that the call could cost, held against its budgets until its fee is known.
     # Null if no budget covered it when it went out.
     reserved = MoneyField(null=True)
+    # Saved ahead of its call, and outside the provider's cap until it takes another call's place.
+    is_spare = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return self.model

@@ -21,7 +21,9 @@ class ScriptedEndpoint:
     async def list_models(self) -> list[str]:
         return MODELS
 
-    async def chat(self, body: dict[str, Any], take: Callable[[dict[str, Any]], bool]) -> bool:
+    async def chat(
+        self, body: dict[str, Any], take: Callable[[dict[str, Any]], bool], may_wait: object
+    ) -> bool:
         if body["model"] not in MODELS:
             raise from_response(
                 404, {}, _("The scripted models are %(names)s.") % {"names": ", ".join(MODELS)}

@@ -1,8 +1,8 @@
 """The cap on a provider's calls in flight, which holds across processes because each call is a row."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import Enum
@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from channels.db import database_sync_to_async
 from django.db import Error as DatabaseError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -24,6 +25,8 @@ from evalplatform.usage.models import Currency, LedgerEntry, Outcome
 from evalplatform.usage.periods import day_of
 
 POLL_SECONDS = 0.05
+# Calls that leave together return together, and then the provider idles while they are all stored.
+MOST_AT_ONCE = 12
 ATTRIBUTION = ("user_id", "source", "origin_kind", "origin_id", "model")
 
 _signals: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Hashable, Any]] = WeakKeyDictionary()
@@ -63,20 +66,21 @@ class Line:
 
     def __init__(self, limit: int | None) -> None:
         self.limit = limit
-        self._waiting: dict[Ticket, None] = {}
+        self.waiting: dict[Ticket, None] = {}
         self._out: set[Ticket] = set()
+        self._asked: list[Ticket] = []
         self._has_room = asyncio.Event()
         self._asking: asyncio.Future[Any] | None = None
 
     async def acquire(self, ticket: Ticket) -> None:
-        self._waiting[ticket] = None
+        self.waiting[ticket] = None
         try:
-            if len(self._waiting) > 1:
+            if len(self.waiting) > 1:
                 await ticket.turn.wait()
-            if ticket in self._waiting:
+            if ticket in self.waiting:
                 await self._lead(ticket)
         except BaseException:
-            self._waiting.pop(ticket, None)
+            self.waiting.pop(ticket, None)
             if self._asking and not self._asking.done():
                 await asyncio.wait([self._asking])
             self.release(ticket)
@@ -84,8 +88,8 @@ class Line:
                 await database_sync_to_async(ticket.slot.delete)()
             raise
         finally:
-            self._waiting.pop(ticket, None)
-            for first in islice(self._waiting, 1):
+            self.waiting.pop(ticket, None)
+            for first in islice(self.waiting, 1):
                 first.turn.set()
 
     def release(self, ticket: Ticket) -> None:
@@ -94,7 +98,35 @@ class Line:
         self._has_room.set()
         _shared(("freed", ticket.slot.provider_id), asyncio.Event).set()
 
+    def heir_to(self, ended: Ticket, candidates: Iterable[Ticket]) -> Ticket | None:
+        """A waiting call that may take its place, unless another line is waiting for one."""
+        if _shared(("asking", ended.slot.provider_id), set) - {self}:
+            return None
+        return next((one for one in candidates if one in self.waiting and one not in self._asked), None)
+
+    def hand_over(self, ended: Ticket, heir: Ticket) -> None:
+        heir.rate = ended.rate
+        self._out.discard(ended)
+        self._admit(heir)
+        self._has_room.set()
+
+    def _admit(self, ticket: Ticket) -> None:
+        del self.waiting[ticket]
+        self._out.add(ticket)
+        ticket.turn.set()
+
     async def _lead(self, ticket: Ticket) -> None:
+        while self.limit and len(self._out) >= self.limit and ticket in self.waiting:
+            self._has_room.clear()
+            await self._has_room.wait()
+        if ticket in self.waiting:
+            self._asked = [ticket]
+            try:
+                await self._queue_up(ticket)
+            finally:
+                self._asked = []
+
+    async def _queue_up(self, ticket: Ticket) -> None:
         """Of a process's lines that wait for one thing, only the first asks."""
         slot, told = ticket.slot, set()
         freed = _shared(("freed", slot.provider_id), asyncio.Event)
@@ -106,13 +138,10 @@ class Line:
                 ticket.on_wait(str(wait.value))
             return wait
 
-        while self.limit and len(self._out) >= self.limit:
-            self._has_room.clear()
-            await self._has_room.wait()
         # Calls that share budgets queue apart, so that a tight budget holds up nobody else's calls.
         async with _shared((slot.user_id, slot.model, ticket.interactive), asyncio.Lock):
             while True:
-                async with _shared((slot.provider_id, ticket.interactive), asyncio.Lock):
+                async with self._at_provider(ticket):
                     while (wait := await ask()) is Wait.FOR_PROVIDER:
                         timer = asyncio.get_running_loop().call_later(POLL_SECONDS, freed.set)
                         await freed.wait()
@@ -121,8 +150,19 @@ class Line:
                     return
                 await asyncio.sleep(2 * POLL_SECONDS)
 
+    @asynccontextmanager
+    async def _at_provider(self, ticket: Ticket) -> AsyncIterator[None]:
+        asking = _shared(("asking", ticket.slot.provider_id), set)
+        asking.add(self)
+        try:
+            async with _shared((ticket.slot.provider_id, ticket.interactive), asyncio.Lock):
+                yield
+        finally:
+            asking.discard(self)
+
     async def _ask(self) -> Wait | None:
-        tickets = list(islice(self._waiting, self.limit and self.limit - len(self._out)))
+        room = self.limit - len(self._out) if self.limit else MOST_AT_ONCE
+        self._asked = tickets = list(islice(self.waiting, min(room, MOST_AT_ONCE)))
         self._asking = asyncio.ensure_future(database_sync_to_async(_try_to_take)(tickets, self.limit))
         try:
             return await asyncio.shield(self._asking)
@@ -133,10 +173,12 @@ class Line:
                 if not self._asking.cancelled() and self._asking.exception():
                     # The transaction was rolled back.
                     ticket.slot.pk = None
-                elif ticket.slot.pk and ticket in self._waiting:
-                    del self._waiting[ticket]
-                    self._out.add(ticket)
-                    ticket.turn.set()
+                elif ticket.slot.pk and ticket in self.waiting:
+                    self._admit(ticket)
+
+
+def _in_flight(provider_id: int) -> QuerySet[Slot]:
+    return Slot.objects.filter(provider_id=provider_id, lease_end__gt=timezone.now(), is_spare=False)
 
 
 @transaction.atomic
@@ -149,7 +191,7 @@ def _try_to_take(tickets: list[Ticket], limit: int | None) -> Wait | None:
     )
     if not first.interactive and wanted_until and wanted_until > now:
         return Wait.FOR_PROVIDER
-    in_flight = Slot.objects.filter(provider_id=first.slot.provider_id, lease_end__gt=now)
+    in_flight = _in_flight(first.slot.provider_id)
     room = cap - in_flight.count()
     if room <= 0 and first.interactive:
         provider.update(wanted_until=now + RIGHT_OF_WAY)
@@ -164,6 +206,29 @@ def _try_to_take(tickets: list[Ticket], limit: int | None) -> Wait | None:
         ticket.slot.started_at, ticket.slot.lease_end, ticket.rate = now, lease_end(), rate
     Slot.objects.bulk_create(ticket.slot for ticket in admitted)
     return None if admitted else Wait.FOR_BUDGET
+
+
+def take_spares(tickets: list[Ticket], ended: Ticket) -> list[Slot] | None:
+    """For as many as the budgets allow. None if even the spares in hand must not be used."""
+    now = timezone.now()
+    provider = Provider.objects.filter(pk=ended.slot.provider_id)
+    cap, wanted_until = provider.values_list("max_concurrency", "wanted_until").get()
+    if (wanted_until and wanted_until > now) or _in_flight(ended.slot.provider_id).count() > cap:
+        return None
+    fields = {**_attribution(ended.slot), "provider_id": ended.slot.provider_id, "lease_end": lease_end()}
+    wanted = [(Slot(**fields, started_at=now, is_spare=True), ticket.request) for ticket in tickets]
+    try:
+        count = reserve(wanted, ended.model, interactive=False) if wanted else 0
+    except budgets.BudgetExceeded:
+        return None
+    return Slot.objects.bulk_create(slot for slot, _request in wanted[:count])
+
+
+def swap(used: list[Slot], unused: list[Slot]) -> None:
+    if used:
+        Slot.objects.filter(pk__in=[slot.pk for slot in used]).update(is_spare=False)
+    if unused:
+        Slot.objects.filter(pk__in=[slot.pk for slot in unused]).delete()
 
 
 async def keep_alive(slot: Slot) -> None:

@@ -24,6 +24,7 @@ from evalplatform.gateway.models import Provider
 CONNECT_SECONDS = 10
 # How long to wait for the usage report once the answer is whole.
 USAGE_SECONDS = 5
+GATHER_SECONDS = 0.25
 MAX_BODY_BYTES = 20 * 2**20
 NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
 
@@ -109,7 +110,9 @@ class Endpoint:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise failures.not_an_api(self._without_key(response.text)) from None
 
-    async def chat(self, body: dict[str, Any], take: Callable[[dict[str, Any]], bool]) -> bool:
+    async def chat(
+        self, body: dict[str, Any], take: Callable[[dict[str, Any]], bool], may_wait: Callable[[], bool]
+    ) -> bool:
         """Hand each chunk to `take`, which says if the answer is whole. Return whether an end mark came."""
         seconds = self._provider.timeout_seconds
         loop = asyncio.get_running_loop()
@@ -134,6 +137,8 @@ class Endpoint:
                             silence.reschedule(
                                 loop.time() + (min(seconds, USAGE_SECONDS) if is_whole else seconds)
                             )
+                            if may_wait():
+                                await _let_it_gather(stream.response)
                     except (*NETWORK_ERRORS, UnicodeDecodeError):
                         return False
         return False
@@ -189,6 +194,18 @@ async def _payloads(response: httpx2.Response) -> AsyncGenerator[list[str]]:
     if not is_stream:
         # The provider ignored `stream`, or is no API at all.
         yield [content.decode(errors="replace"), "[DONE]"]
+
+
+async def _let_it_gather(response: httpx2.Response) -> None:
+    """Waking for each chunk of a text that nobody watches would take most of a large run's CPU."""
+    # The SDK hides the one thing that tells of a response's end without reading it.
+    reader = getattr(getattr(response.stream, "_stream", None), "_aiohttp_response", None)
+    if reader and not reader.content.is_eof():
+        gathered = asyncio.Event()
+        reader.content.on_eof(gathered.set)
+        timer = asyncio.get_running_loop().call_later(GATHER_SECONDS, gathered.set)
+        await gathered.wait()
+        timer.cancel()
 
 
 async def _read_to_end(arrivals: AsyncGenerator[list[str]]) -> None:

@@ -1,7 +1,7 @@
 """Usage as the API shows it, and sums that keep the unknown apart from zero."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
@@ -22,7 +22,7 @@ class Usage(Tokens):
 
     @classmethod
     def of(cls, tokens: Tokens, fee: Decimal | None) -> "Usage":
-        return cls(**asdict(tokens), fee=fee)
+        return cls(**vars(tokens), fee=fee)
 
 
 NOTHING_SPENT = Usage(0, 0, 0, 0, 0, Decimal(0))

@@ -121,7 +121,7 @@ def give_up(row: Result, reason: str) -> None:
 
 
 def capacity(run_id: int) -> int:
-    return 2 * Run.objects.values_list("concurrency", flat=True).get(pk=run_id) + CLAIMED_AHEAD
+    return 3 * Run.objects.values_list("concurrency", flat=True).get(pk=run_id) + CLAIMED_AHEAD
 
 
 ATTEMPTING = WorkKind(Result, attempt, give_up, capacity, related=("revision",), claims_ahead=True)

@@ -77,6 +77,10 @@ def progress_of(run: Run) -> dict[str, Any]:
     }
 
 
+def progress_now(run_id: int) -> dict[str, Any]:
+    return progress_of(Run.objects.get(pk=run_id))
+
+
 def run_row(run: Run) -> dict[str, Any]:
     return {
         "id": run.pk,

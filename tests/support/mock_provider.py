@@ -117,7 +117,7 @@ class MockProvider:
     async def _chat(self, request):
         body = await request.json()
         self.received.append(Received(time.monotonic(), dict(request.headers), body))
-        replies = self._scripts.get(body["model"], [self.default])
+        replies = self._scripts.get(body.get("model"), [self.default])
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
         try:

@@ -7,7 +7,7 @@ import pytest
 from django.db.transaction import atomic
 from django.utils import timezone
 
-from evalplatform.gateway import slots
+from evalplatform.gateway import convoys, slots
 from evalplatform.gateway.calls import Call, call_model
 from evalplatform.gateway.convoys import Convoy
 from evalplatform.gateway.models import Provider, Slot
@@ -86,7 +86,7 @@ def test_a_convoy_keeps_its_limit_and_leaves_no_slot_whichever_calls_are_cancell
         for task in chance.sample(tasks, 12):
             await asyncio.sleep(chance.random() / 100)
             task.cancel()
-            assert await Slot.objects.acount() <= 3
+            assert await Slot.objects.filter(is_spare=False).acount() <= 3
         ended = await asyncio.gather(*tasks, return_exceptions=True)
         return [one for one in ended if not isinstance(one, asyncio.CancelledError)]
 
@@ -95,6 +95,27 @@ def test_a_convoy_keeps_its_limit_and_leaves_no_slot_whichever_calls_are_cancell
     assert 48 <= len(answered) <= LedgerEntry.objects.filter(outcome="ok").count()
     assert len(mock.received) <= LedgerEntry.objects.count()
     assert not Slot.objects.exists()
+
+
+def test_places_that_are_handed_on_keep_the_cap_and_give_way(ask, mock, monkeypatch):
+    monkeypatch.setattr(convoys, "SPARE_SECONDS", 5)
+    monkeypatch.setattr(slots, "RIGHT_OF_WAY", timedelta(seconds=1))
+    Provider.objects.update(max_concurrency=4)
+    mock.default = Says(seconds=0.02)
+
+    async def crowd():
+        first, second = Convoy(limit=4), Convoy(limit=4)
+        bulk = asyncio.gather(*(ask("bulk", convoy=first, interactive=False) for _ in range(150)))
+        while not await Slot.objects.filter(is_spare=True).aexists():
+            assert not bulk.done()
+        other = ask("other", convoy=second, interactive=False, origin_kind="other")
+        await asyncio.gather(other, ask("urgent"), bulk)
+
+    asyncio.run(crowd())
+    asked = [request.body["messages"][0]["content"] for request in mock.received]
+    assert mock.peak <= 4
+    assert max(asked.index("urgent"), asked.index("other")) < 100
+    assert (LedgerEntry.objects.filter(outcome="ok").count(), Slot.objects.count()) == (152, 0)
 
 
 def test_a_lapsed_slot_becomes_one_row_of_unknown_cost_until_its_process_reports(provider, admin):

@@ -35,7 +35,7 @@ from evalsets.importing import row_problems
 from evalsets.models import EvalSet, Run
 from evalsets.results import result_of, results_of
 from evalsets.running.assignments import own_models
-from evalsets.running.progress import run_state
+from evalsets.running.progress import progress_now
 from evalsets.targets import Target
 
 USUAL_CONCURRENCY = 8
@@ -141,9 +141,9 @@ class Command(ProductCommand):
                 **models,
             )
             try:
-                work_and_watch(lane, partial(run_state, run.pk), self._status)
+                work_and_watch(lane, partial(progress_now, run.pk), self._status)
             finally:
-                if (state := run_state(run.pk))["status"] in OPEN:
+                if (state := progress_now(run.pk))["status"] in OPEN:
                     # Nobody would expect a command that has ended to go on spending later.
                     self._status.print(plain(state["notice"] or _("Stopped.")))
                     with suppress(Conflict):

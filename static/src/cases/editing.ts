@@ -35,13 +35,17 @@ export class Editing {
 
   async open() {
     if (page.id) this.saved = await get<Case>(`cases/${page.id}/`);
-    const kept = recall<{ typed: Typed; revision: number }>(sessionStorage, DRAFT);
+    const kept = recall<{ typed: Typed; revision: number; setId: number; newSetName: string }>(
+      sessionStorage,
+      DRAFT,
+    );
     const fresh = this.saved
       ? typedOf(this.saved)
       : blank(this.source?.kind === "turn" ? "incident" : "normal", Boolean(this.source));
     this.typed = kept.typed ?? fresh;
     this.base = kept.revision ?? this.saved?.revision;
-    this.setId = this.saved?.evalset ?? this.setId;
+    this.setId = this.saved?.evalset ?? kept.setId ?? this.setId;
+    this.newSetName = kept.newSetName ?? "";
     await this.refresh();
   }
 
@@ -51,7 +55,9 @@ export class Editing {
 
   edit(change: (typed: Typed) => unknown) {
     change(this.typed!);
-    remember(sessionStorage, DRAFT, this.isEdited ? { typed: this.typed, revision: this.base } : {});
+    this.acting.error = null;
+    const { typed, base: revision, setId, newSetName } = this;
+    remember(sessionStorage, DRAFT, this.isEdited ? { typed, revision, setId, newSetName } : {});
     clearTimeout(this.timer);
     // An answer that is on its way is for what was typed before.
     this.previews++;
@@ -61,7 +67,6 @@ export class Editing {
 
   discard() {
     this.base = this.saved!.revision;
-    this.acting.error = null;
     this.edit(() => (this.typed = typedOf(this.saved!)));
   }
 

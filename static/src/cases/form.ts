@@ -40,7 +40,7 @@ export function caseForm(editing: Editing, sets: { id: number; name: string }[])
       editing.setId,
       on((_, id) => (editing.setId = Number(id))),
     )}
-    ${editing.setId ? nothing : field(gettext("Name of the new set"), html`<input required maxlength="200" @input=${(event: Event) => (editing.newSetName = valueOf(event))} />`)}`;
+    ${editing.setId ? nothing : field(gettext("Name of the new set"), html`<input required maxlength="200" .value=${editing.newSetName} @input=${on((_, name) => (editing.newSetName = name))} />`)}`;
   }
 
   function groupChoice() {

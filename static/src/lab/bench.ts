@@ -121,7 +121,8 @@ export class Bench extends Drafts {
       if (!count) return;
       const latest =
         this.runs.find(({ version }) => version === count) ?? (await get<Run>(`${PATH}runs/${count}/`));
-      if (count > seen) this.show(latest);
+      const linked = !seen && !this.shown.length && location.hash.match(/^#run-(\d+)$/)?.[1];
+      if (count > seen) this.show(linked ? await get<Run>(`${PATH}runs/${linked}/`) : latest);
       if (count < 2) return;
       const [a, b] = this.withPartner(latest);
       this.comparison = await get(`${PATH}compare/${a && b ? `?left=${a.version}&right=${b.version}` : ""}`);

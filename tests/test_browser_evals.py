@@ -1,0 +1,115 @@
+import re
+import threading
+
+from playwright.sync_api import expect
+
+from evalsets.tests.conftest import answering
+from tests.support.mock_provider import Responds, Says
+from tests.support.traces import App, export, says, system, user
+
+
+def start_run(page, prompt):
+    page.get_by_role("button", name="Runs").click()
+    page.get_by_label("System prompt").fill(prompt)
+    page.locator("#launch").get_by_label("Model").select_option("gpt-a")
+    page.get_by_role("button", name="Start the run").click()
+    return page.locator("#progress")
+
+
+def test_a_turn_becomes_an_incident_case_and_the_board_shows_what_got_worse(page, site, remote):
+    app = App("promise").converse(system("You work for Acme."), user("我要退款"), says("You get it today."))
+    site.post("/v1/traces", export(app.spans))
+    page.goto(site.url + site.get("trajectories/?external_id=promise")["results"][0]["url"])
+    page.get_by_role("link", name="Save as case").click()
+    expect(page.get_by_label("Input")).to_have_value("我要退款")
+    page.get_by_label("Eval set").select_option(label="A new set…")
+    page.get_by_label("Name of the new set").fill("客服")
+    page.get_by_label("Its template").fill("You work for {company}.")
+    expect(page.get_by_label("Value of company")).to_have_value("Acme")
+    expect(page.locator("#request [data-under-test=true]")).to_contain_text("You work for Acme.")
+    page.get_by_role("button", name="Add an assertion").click()
+    page.get_by_label("Value", exact=True).fill("today")
+    expect(page.locator("[data-assertion]")).to_contain_text("Passes on the recorded output")
+    page.get_by_role("button", name="Save the case").click()
+    expect(page.get_by_role("alert")).to_contain_text("needs an assertion that fails")
+    page.get_by_label("Holds or not").select_option(label="Must not")
+    expect(page.locator("[data-assertion]")).to_contain_text("Fails on the recorded output")
+    page.reload()
+    page.get_by_role("button", name="Save the case").click()
+    expect(page.get_by_role("link", name="Made from: promise, turn 1")).to_be_visible()
+
+    remote.script("claude-b", Says(['{"variants": ["请给我退钱"]}']))
+    page.locator("#variants").get_by_label("Model").select_option("claude-b")
+    page.get_by_role("button", name="Suggest three").click()
+    page.get_by_role("button", name="Accept").click()
+    expect(page.locator("#variants [data-state=active]")).to_contain_text("Written by claude-b")
+    page.get_by_role("link", name="客服").click()
+    expect(page.locator("#incidents")).to_contain_text("我要退款")
+
+    remote.default = Says(["<i>Five days.</i>"])
+    expect(start_run(page, "Careful, {company}.")).to_have_attribute("data-status", "done")
+    expect(page.locator("#pass-rate")).to_contain_text(re.compile(r"100%.*2 of 2.*34\.2%–100%", re.S))
+    page.get_by_role("link", name="客服").click()
+    expect(page.get_by_label("System prompt")).to_have_value("Careful, {company}.")
+
+    remote.default = answering({"我要退款": "Yes, today."}, Says(gate=(gate := threading.Event())))
+    progress = start_run(page, "Be brief.")
+    worse = page.locator("[data-in=worse]")
+    expect(worse).to_contain_text(
+        re.compile("Now fails.*not-contains: today.*<i>Five days.*Yes, today", re.S)
+    )
+    expect(progress).to_contain_text(re.compile("1 of 2 done.*1 running", re.S))
+    expect(page.locator("#running")).to_contain_text("请给我退钱")
+    page.get_by_role("button", name="Cancel").click()
+    expect(progress).to_have_attribute("data-status", "cancelled")
+    gate.set()
+    page.get_by_role("button", name="Resume").click()
+    expect(page.locator("[data-section]")).to_have_text(["Worse (1)", "Unchanged (1)"])
+    expect(page.locator("#verdict")).to_contain_text("could be chance")
+    page.get_by_label("Baseline").select_option(label="None")
+    expect(page.locator("[data-section]")).to_have_text(["Failed (1)", "Passed (1)"])
+
+
+def test_a_file_is_previewed_mapped_run_and_edited(page, site, remote):
+    page.get_by_role("link", name="Eval sets").click()
+    page.get_by_role("link", name="New eval set").click()
+    page.get_by_label("Name").fill("Imported")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Import").click()
+    rows = "".join(f"第{number}个订单在哪里;Hello\n" for number in range(120))
+    file = {"name": "cases.csv", "mimeType": "text/csv", "buffer": f"用户说;应包含\n{rows}".encode("gbk")}
+    page.get_by_label("File", exact=True).set_input_files(file)
+    expect(page.get_by_role("alert")).to_contain_text("GBK")
+    page.get_by_label("Encoding").fill("gbk")
+    page.keyboard.press("Tab")
+    page.get_by_label("用户说").select_option("input")
+    page.get_by_label("应包含").select_option("expected")
+    expect(page.locator("#first-cases")).to_contain_text(re.compile("第0个订单在哪里.*equals: Hello", re.S))
+    page.get_by_role("button", name="Import 120 cases").click()
+    expect(page.locator("#overview")).to_contain_text("Nearly all cases are normal")
+
+    page.get_by_role("button", name="Settings").click()
+    page.get_by_label("Subset name").fill("daily")
+    page.get_by_label("Sample size").fill("10")
+    page.get_by_role("button", name="Add the subset").click()
+    expect(page.locator("#subsets")).to_contain_text("10 cases from every group")
+
+    remote.default = answering({"第7个订单在哪里": Responds(400, {})})
+    expect(start_run(page, "")).to_have_attribute("data-status", "done")
+    expect(page.locator("[data-section]")).to_have_text(["Error (1)", "Passed (119)"])
+    assert page.locator("[data-case]").count() < 100
+    remote.default = answering({})
+    page.get_by_role("button", name="Retry the errors").click()
+    expect(page.locator("[data-section]")).to_have_text(["Passed (120)"])
+
+    page.get_by_role("link", name="Imported").click()
+    page.get_by_text("Run the whole set on a schedule").click()
+    page.get_by_role("button", name="Schedule this prompt").click()
+    expect(page.locator("#schedule")).to_contain_text("every day at 02:00")
+    page.get_by_role("button", name="Cases (120)").click()
+    page.get_by_role("link", name="第119个订单在哪里").click()
+    page.get_by_label("Input").fill("第118个订单在哪里呢")
+    expect(page.locator("#similar")).to_contain_text("第118个订单在哪里")
+    page.get_by_role("button", name="Save a new revision").click()
+    expect(page.locator("#saved")).to_contain_text("Revision 2")
+    expect(page.locator("#revisions")).to_contain_text("第119个订单在哪里")
