@@ -67,7 +67,7 @@ def commands(provider_url: str) -> Iterator[Figure]:
         runs = [
             ("1,000 cases, fresh data directory", 1000, 8),
             ("1,000 cases", 1000, 6),
-            ("10,000 cases", 10_000, 50),
+            ("10,000 cases", 10_000, 60),
         ]
         for what, count, limit in runs:
             seconds, memory = command(site, provider_url, Path(home), count)

@@ -77,6 +77,8 @@ def seconds_to_timeline(site: Installation, page: Any, url: str) -> float:
                 requestAnimationFrame(() => setTimeout(() => (window.drawn ??= performance.now())));
             }).observe(document, { childList: true, subtree: true })"""
         )
+        # A user's browser has finished starting.
+        tab.wait_for_timeout(500)
         tab.goto(site.url + url)
         return tab.wait_for_function("() => window.drawn").json_value() / 1000
 

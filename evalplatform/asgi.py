@@ -9,10 +9,12 @@ from channels.routing import ProtocolTypeRouter  # noqa: E402
 from channels.sessions import CookieMiddleware  # noqa: E402
 from django.conf import settings  # noqa: E402
 from django.contrib.staticfiles.finders import AppDirectoriesFinder  # noqa: E402
-from servestatic import ServeStaticASGI  # noqa: E402
+from servestatic import ServeStaticASGI, utils  # noqa: E402
 
 from evalplatform.jobs.consumer import StompConsumer  # noqa: E402
 
+# Each block is a trip to a thread, and a first visit loads 1.3 MB.
+utils.ASGI_BLOCK_SIZE = 2**19
 # Served from the packages themselves, so there is no collecting step to forget.
 pages_and_assets = ServeStaticASGI(pages, autorefresh=settings.DEBUG, allow_all_origins=False)
 # Of two files with one name the last added wins, and that must be the earlier app's.

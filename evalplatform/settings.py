@@ -88,7 +88,7 @@ _sqlite: dict[str, Any] = {
     "NAME": DATA_DIR / "evalplatform.sqlite3",
     "OPTIONS": {
         "timeout": 20,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=8000",
     },
 }
 DATABASES = {"default": _config.database_url or _sqlite}

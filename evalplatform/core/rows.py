@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import connections, models
+from django.db.models.expressions import RawSQL
 
 Item = TypeVar("Item")
 CHUNK = 900
@@ -20,8 +21,10 @@ def chunks(items: Iterable[Item], size: int = CHUNK) -> Iterator[list[Item]]:
 
 
 def rows_among(rows: "models.QuerySet[Any]", name: str, wanted: Iterable[Any], *names: str) -> Iterator[Any]:
+    """`wanted` is as the database takes it: the ORM's own list of values would prepare each one again."""
     for chunk in chunks(wanted):
-        yield from rows.filter(**{f"{name}__in": chunk}).order_by().values_list(*names)
+        among = RawSQL(", ".join(["%s"] * len(chunk)), chunk)
+        yield from rows.filter(**{f"{name}__in": among}).order_by().values_list(*names)
 
 
 def insert_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

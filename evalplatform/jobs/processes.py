@@ -32,7 +32,6 @@ def run_web(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
         # Requests make many short-lived objects, and each collection would walk all of start-up's again.
         gc.freeze()
-        gc.set_threshold(10_000)
         on_ready()
 
     async def end_calls() -> None:

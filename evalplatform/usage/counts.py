@@ -1,7 +1,7 @@
 """Providers' usage reports, read into one form: input includes cache, and output includes reasoning."""
 
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 MAX_COUNT = 2**31 - 1
@@ -53,7 +53,8 @@ def normalise(body: Mapping[str, Any]) -> Tokens:
     steps = usage.get("iterations")
     # Anthropic's top-level counts leave out steps such as compaction, which are billed too.
     parts = [_read(step) for step in steps] if isinstance(steps, list) and steps else [_read(usage)]
-    counts = [None if None in column else sum(column) for column in zip(*map(astuple, parts), strict=True)]
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    counts = [None if None in column else sum(column) for column in columns]
     if not any(counts) or any(count and count > MAX_COUNT for count in counts):
         return Tokens()
     return Tokens(*counts)
@@ -74,8 +75,10 @@ def _usage_in(body: Any) -> Mapping[str, Any]:
 
 
 def _read(usage: Any) -> Tokens:
+    known = dict(_counts_in(usage))
+
     def count(*paths: str) -> int | None:
-        return max((found for path in paths if (found := _count_at(usage, path)) is not None), default=None)
+        return max((known[path] for path in paths if path in known), default=None)
 
     inputs, outputs, total = count(*INPUT), count(*OUTPUT), count(*TOTAL)
     cache_read = count(*CACHE_READ_INSIDE, *CACHE_READ_APART) or 0
@@ -102,9 +105,11 @@ def _read(usage: Any) -> Tokens:
     )
 
 
-def _count_at(usage: Any, path: str) -> int | None:
-    for name in path.split("."):
-        usage = usage.get(name) if isinstance(usage, Mapping) else None
-    if isinstance(usage, float) and usage.is_integer():
-        usage = int(usage)
-    return usage if type(usage) is int and usage >= 0 else None
+def _counts_in(usage: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
+    """By their paths, which are at most two names long."""
+    for name, value in usage.items() if isinstance(usage, Mapping) else ():
+        count = int(value) if isinstance(value, float) and value.is_integer() else value
+        if type(count) is int and count >= 0:
+            yield prefix + name, count
+        elif value and not prefix:
+            yield from _counts_in(value, f"{name}.")

@@ -41,7 +41,7 @@ def _tokens(attributes: dict[str, Any]) -> Any:
 
 
 def _call(span: Span, attributes: dict[str, Any]) -> Step:
-    flattened = read_messages([_message(entry) for entry in numbered(attributes, "llm.input_messages")])
+    flattened = numbered(attributes, "llm.input_messages")
     tools = [entry.get("tool.json_schema") for entry in numbered(attributes, "llm.tools")]
     step = Step(
         "call",
@@ -57,7 +57,7 @@ def _call(span: Span, attributes: dict[str, Any]) -> Step:
     if is_whole or not (flattened or "input.value" not in attributes):
         bodies.read_request(step, request)
     if len(flattened) > len(step.messages):
-        step.messages = flattened
+        step.messages = read_messages(list(map(_message, flattened)))
     is_broken = attributes.get("input.mime_type") == "application/json" and isinstance(request, str)
     step.is_cut = not is_whole and (span.dropped > 0 or is_broken)
     if step.tools is None and tools:

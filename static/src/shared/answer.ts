@@ -1,9 +1,10 @@
 import { html, nothing } from "lit-html";
 
 import { fill } from "./i18n";
+import { markdown } from "./markdown";
 import { errorNote } from "./page";
 import type { ToolCall } from "./schema";
-import { markdown, plainText } from "./widgets";
+import { plainText } from "./widgets";
 
 export interface Answer {
   output: string;

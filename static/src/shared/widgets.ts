@@ -1,16 +1,11 @@
 import { html, nothing } from "lit-html";
-import { guard } from "lit-html/directives/guard.js";
-import { unsafeHTML } from "lit-html/directives/unsafe-html.js";
 
 import { statusWord } from "./format";
 import { fill } from "./i18n";
-import { safeHtml } from "./markdown";
 import { pageData } from "./page";
 import type { Origin } from "./schema";
 
 const FOLD_LENGTH = 600;
-const MAX_STREAMED_MARKDOWN = 30_000;
-const MAX_MARKDOWN = 150_000;
 
 export function badge(status: string, word = statusWord(status)) {
   return html`<span class="ep-badge" data-tone=${status}>${word}</span>`;
@@ -36,13 +31,6 @@ export function foldedText(text: string) {
     ${plainText(`${opening}…`)}
     <details><summary>${label}</summary>${plainText(text)}</details>
   </div>`;
-}
-
-/** A very long text is not parsed again for each new piece; it is rendered when it ends. */
-export function markdown(text: string, isStreaming = false) {
-  if (text.length > MAX_MARKDOWN) return foldedText(text);
-  if (isStreaming && text.length > MAX_STREAMED_MARKDOWN) return plainText(text);
-  return html`<div class="ep-prose" dir="auto">${guard([text], () => unsafeHTML(safeHtml(text)))}</div>`;
 }
 
 export function progress(done: number, total: number) {
