@@ -1,0 +1,45 @@
+/** Offsets count Unicode code points, as Python does. */
+export interface Underline {
+  start: number;
+  end: number;
+  message: string;
+  isWarning: boolean;
+}
+
+export interface PromptEditor {
+  /** Can be undone, and does not call `changed`. */
+  setText(text: string): void;
+  underline(found: Underline[]): void;
+  /** Lines count from 1. */
+  goTo(line: number): void;
+}
+
+export interface EditorOptions {
+  text: string;
+  label: string;
+  variables: () => string[];
+  changed: (text: string) => void;
+  save: () => void;
+}
+
+type Bundle = { createEditor(host: HTMLElement, options: EditorOptions): PromptEditor };
+
+const beside = (name: string) => new URL(name, import.meta.url).href;
+
+function addStylesheet(href: string): Promise<unknown> {
+  return new Promise((onload, reject) => {
+    const onerror = () => reject(new Error(`Could not load ${href}`));
+    document.head.append(
+      Object.assign(document.createElement("link"), { rel: "stylesheet", href, onload, onerror }),
+    );
+  });
+}
+
+let stylesheet: Promise<unknown> | undefined;
+
+/** Monaco is a bundle of its own, so that the page draws before it arrives. */
+export async function loadEditor(host: HTMLElement, options: EditorOptions): Promise<PromptEditor> {
+  stylesheet ??= addStylesheet(beside("monaco.css"));
+  const [bundle] = await Promise.all([import(beside("monaco.js")) as Promise<Bundle>, stylesheet]);
+  return bundle.createEditor(host, options);
+}
