@@ -47,7 +47,7 @@ browser: .venv/.dev-installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps -e .
-	$(BIN)/python -m compileall -q evalplatform evalsets promptlab sessions trajectories
+	$(BIN)/python -m compileall -q evalplatform evalsets promptlab prompts sessions trajectories
 	@touch $@
 
 .venv/.dev-installed: requirements-dev.txt .venv/.installed

@@ -29,7 +29,7 @@ if SESSION_COOKIE_SECURE:
 SESSION_COOKIE_NAME = "evalplatform_session"
 CSRF_COOKIE_NAME = "evalplatform_csrf"
 
-TOOLS = ["sessions", "promptlab", "trajectories", "evalsets"]
+TOOLS = ["sessions", "promptlab", "trajectories", "evalsets", "prompts"]
 PRODUCT_APPS = [
     "evalplatform.core",
     "evalplatform.jobs",

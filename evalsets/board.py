@@ -130,6 +130,7 @@ class Board:
                 "group": entry.group,
                 "outcome": entry.standing.outcome or None,
                 "passes": entry.standing.passes,
+                "attempts": entry.standing.attempts,
                 "change": self.changes.get(case),
                 "score": entry.score,
             }

@@ -64,13 +64,18 @@ class Draft:
     @property
     def key(self) -> str:
         """Equal for cases that ask the same."""
-        return _digest([self.input, self.variables])
+        return digest_of([self.input, self.variables])
 
     @property
     def digest(self) -> str:
         """Equal for revisions whose results can be compared."""
         tested = [self.input, self.variables, self.assertions, self.checks, self.max_steps, self.context]
-        return _digest(tested)
+        return digest_of(tested)
+
+    def asks_as(self, other: "Draft") -> bool:
+        """Whether a model is put through the same, whatever is then asserted."""
+        names = ("input", "variables", "context", "checks", "max_steps")
+        return all(getattr(self, name) == getattr(other, name) for name in names)
 
     @property
     def wording(self) -> str:
@@ -83,7 +88,7 @@ class Draft:
 FIELDS = [one.name for one in fields(Draft)]
 
 
-def _digest(value: Any) -> str:
+def digest_of(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 

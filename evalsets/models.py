@@ -46,6 +46,11 @@ class EvalSet(models.Model):
         return reverse("admin:evalsets_evalset_change", args=[self.pk])
 
     @property
+    def own_runs(self) -> "models.QuerySet[Run]":
+        """Without those that are a part of something larger, such as a preview."""
+        return self.runs.exclude(trigger__in=[Run.Trigger.PREVIEW, Run.Trigger.PROBE])
+
+    @property
     def revisions(self) -> "models.QuerySet[Revision]":
         """Today's revision of each case that runs."""
         return Revision.objects.filter(case__evalset=self, case__state=Case.State.ACTIVE, is_latest=True)
@@ -134,12 +139,17 @@ class Run(models.Model):
         PERSON = "person", _("By hand")
         SCHEDULE = "schedule", _("Scheduled")
         COMMAND = "command", _("Command")
+        PREVIEW = "preview", _("Preview of a release")
+        PROBE = "probe", _("Probe")
 
     evalset = models.ForeignKey(EvalSet, models.PROTECT, related_name="runs")
     user = _user()
     trigger = models.CharField(max_length=16, choices=Trigger, default=Trigger.PERSON)
     label = models.CharField(max_length=200, blank=True)
     frozen_target: Any = OrderedJSONField()
+    # Runs that have both of these in common tested the same thing.
+    target_digest = models.CharField(max_length=32, db_index=True)
+    provider_model = models.CharField(max_length=200)
     subset = models.CharField(max_length=100)
     repeats = models.PositiveSmallIntegerField(default=1)
     concurrency = models.PositiveIntegerField()
@@ -159,6 +169,7 @@ class Run(models.Model):
     diverged = models.PositiveIntegerField(default=0)
     errors = models.PositiveIntegerField(default=0)
     unchecked = models.PositiveIntegerField(default=0)
+    rate_limited = models.PositiveIntegerField(default=0)
     judging = models.PositiveIntegerField(default=0)
     scored = models.PositiveIntegerField(default=0)
     score_sum = models.FloatField(default=0)

@@ -1,6 +1,31 @@
 """What higher apps hand to this one in `AppConfig.ready()`."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from evalplatform.core.models import User
+from evalsets.drafts import Draft
+from evalsets.models import Run
+from evalsets.targets import Target
+
+
+@dataclass(frozen=True)
+class CaseChange:
+    """To an incident or core case. A side is None where the case is not in the set."""
+
+    actor: User
+    evalset: int
+    case: int
+    old: Draft | None
+    new: Draft | None
+    reason: str = ""
+
 
 template_sources: list[Callable[[tuple[str, str] | None], Iterable[str]]] = []
 """Each gives templates that a recorded prompt may have come from, given the name and version that it had."""
+target_sources: list[Callable[[str, int | None], tuple[Target, str]]] = []
+"""Gives the target, and a label for it, that a prompt's name and version stand for."""
+case_watchers: list[Callable[[CaseChange], None]] = []
+"""Called in the change's transaction, with the set locked. A refusal undoes the change."""
+run_watchers: list[Callable[[Run, set[int]], None]] = []
+"""Called in the transaction of each change to a run's progress, with the cases that have a new result."""

@@ -1,5 +1,6 @@
 """What a run tests, and the request that it makes of a case."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core import placeholders
 from evalplatform.core.errors import Refusal
-from evalsets.drafts import INPUT_NAMES, Draft
+from evalsets.drafts import INPUT_NAMES, Draft, digest_of
 
 CONTEXT_NAME = "context"
 Message = dict[str, Any]
@@ -27,6 +28,13 @@ class Target:
 
     def as_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def digest(self) -> str:
+        """The style of a placeholder, and blank space at the end of a line or of the text, do not count."""
+        lines = [(one["role"], re.split(r"\r?\n", one["content"].strip())) for one in self.messages]
+        texts = [(role, placeholders.split("\n".join(map(str.rstrip, text)))) for role, text in lines]
+        return digest_of([self.model, texts, self.parameters, self.defaults, self.base_url])
 
     @cached_property
     def _names(self) -> list[set[str]]:
@@ -92,6 +100,8 @@ class Target:
         recorded = dict(case.context["parameters"]) if case.context else {}
         required = {name: recorded.pop(name) for name in ("tools", "json_schema") if name in recorded}
         required |= self.parameters
+        if required.get("tools") == []:
+            del required["tools"]
         return required, {name: value for name, value in recorded.items() if name not in required}
 
 

@@ -14,6 +14,6 @@ class PromptLabConfig(AppConfig):
         from promptlab.models import Lab, Run
 
         sources.kinds["lab"] = sources.SourceKind(Lab, Lab.conversation, str)
-        sources.kinds["lab_run"] = sources.SourceKind(Run, Run.conversation, str, Run.exchange)
+        sources.kinds["lab_run"] = sources.SourceKind(Run, Run.conversation, str, Run.exchange, Run.template)
         conversions.append(convert_fees)
         add_links(Section.TOOLS, Link(_("Prompt Lab"), "science", "admin:promptlab_lab_changelist"))

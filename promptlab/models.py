@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from evalplatform.core.errors import Refusal
 from evalplatform.core.fields import OrderedJSONField
 from evalplatform.core.placeholders import render_all
-from evalplatform.core.sources import Conversation, Derived, Exchange, reply_of
+from evalplatform.core.sources import Conversation, Derived, Exchange, Template, reply_of
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.usage.models import LedgerEntry
 from evalplatform.usage.totals import Total, Usage
@@ -117,3 +117,6 @@ class Run(Prompt):
     def exchange(self) -> Exchange:
         reply = None if self.error else reply_of(self.output, self.tool_calls)
         return Exchange(self.request["messages"], self.parameters, reply, variables=self.variables)
+
+    def template(self) -> Template:
+        return Template(self.model, self.system_prompt or self.user_prompt, self.parameters)

@@ -46,4 +46,7 @@ def test_a_source_that_is_not_there_is_refused(api):
         api.post("/api/v1/labs/", {"source": {"kind": kind, "id": 9}}).json()["detail"]
         for kind in ("session_item", "x")
     ]
-    assert details == ["There is no session_item 9.", "The kind must be one of: session_item, lab."]
+    assert details == [
+        "There is no session_item 9.",
+        "The kind must be one of: session_item, lab, lab_run, turn.",
+    ]

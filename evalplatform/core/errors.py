@@ -19,6 +19,11 @@ class Refusal(Exception):
         return {"code": self.code, "detail": self.detail, **self.extra}
 
 
+class NotAuthenticated(Refusal):
+    status = 401
+    code = "not_authenticated"
+
+
 class Forbidden(Refusal):
     status = 403
     code = "forbidden"

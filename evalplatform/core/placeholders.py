@@ -25,6 +25,7 @@ MAX_NAMED = 5
 class Placeholder:
     name: str
     start: int
+    end: int
 
 
 def is_name(text: str) -> bool:
@@ -33,7 +34,7 @@ def is_name(text: str) -> bool:
 
 def find(template: str) -> list[Placeholder]:
     return [
-        Placeholder(match["double"] or match["single"], match.start("whole"))
+        Placeholder(match["double"] or match["single"], *match.span("whole"))
         for match in PATTERN.finditer(template)
         if len(match["slashes"]) % 2 == 0
     ]

@@ -23,6 +23,7 @@ class Ability(StrEnum):
     ENGINEER = auto()
     ADMINISTER = auto()
     SEND_TRACES = auto()
+    FETCH_PROMPTS = auto()
 
 
 ROLES_WITH = {
@@ -30,6 +31,7 @@ ROLES_WITH = {
     Ability.ENGINEER: {Role.ADMIN, Role.ENGINEER},
     Ability.ADMINISTER: {Role.ADMIN},
     Ability.SEND_TRACES: {Role.ADMIN, Role.ENGINEER, Role.SERVICE},
+    Ability.FETCH_PROMPTS: {Role.ADMIN, Role.ENGINEER, Role.OPERATOR, Role.SERVICE},
 }
 
 

@@ -41,6 +41,15 @@ class Exchange:
     """The name and version that it says it used."""
 
 
+@dataclass(frozen=True)
+class Template:
+    """A prompt as it was typed, with its placeholders."""
+
+    model: str
+    text: str
+    parameters: dict[str, Any]
+
+
 def reply_of(text: str, tool_calls: list[dict[str, str]]) -> dict[str, Any]:
     return {
         "text": text,
@@ -62,6 +71,7 @@ class SourceKind:
     conversation: Callable[[Any], Conversation]
     title: Callable[[Any], str]
     exchange: Callable[[Any], Exchange] | None = None
+    template: Callable[[Any], Template] | None = None
 
 
 kinds: dict[str, SourceKind] = {}
@@ -73,6 +83,10 @@ def load_conversation(*, kind: str, id: int) -> Conversation:
 
 def load_exchange(*, kind: str, id: int) -> Exchange:
     return _load({name: one.exchange for name, one in kinds.items() if one.exchange}, kind, id)
+
+
+def load_template(*, kind: str, id: int) -> Template:
+    return _load({name: one.template for name, one in kinds.items() if one.template}, kind, id)
 
 
 def _load(loaders: dict[str, Callable[[Any], Loaded]], kind: str, id: int) -> Loaded:

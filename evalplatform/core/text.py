@@ -28,11 +28,14 @@ def excerpt(text: str, length: int = 80) -> str:
     return line if len(line) <= length else line[: length - 1] + "…"
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence to append to an error, or nothing if no known name is close."""
+def nearest(name: str, known: Iterable[str]) -> str | None:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     # One wrong character is half of most Chinese names.
-    nearest = difflib.get_close_matches(
-        name.casefold(), by_folded, n=1, cutoff=0.5 if len(name) <= 2 else 0.6
-    )
-    return " " + _("Did you mean “%(name)s”?") % {"name": by_folded[nearest[0]]} if nearest else ""
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5 if len(name) <= 2 else 0.6)
+    return by_folded[close[0]] if close else None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing if no known name is close."""
+    close = nearest(name, known)
+    return " " + _("Did you mean “%(name)s”?") % {"name": close} if close else ""

@@ -1,17 +1,24 @@
+import base64
 import hashlib
 import secrets
+import threading
+from contextlib import suppress
 from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from evalplatform.core.audit import audit
+from evalplatform.core.errors import NotAuthenticated
 from evalplatform.core.models import ApiToken, User
 from evalplatform.core.roles import Ability, can, require
 
 # A write on every request would make readers queue for SQLite's one writer.
 LAST_USE_PRECISION = timedelta(minutes=1)
+# So that a long write elsewhere holds up one request, and not all of them.
+_noting_use = threading.Lock()
 
 
 def digest(secret: str) -> str:
@@ -48,6 +55,24 @@ def user_for_token(secret: str) -> User | None:
     if token is None:
         return None
     now = timezone.now()
-    if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
-        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+    is_due = token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION
+    if is_due and _noting_use.acquire(blocking=False):
+        try:
+            ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+        finally:
+            _noting_use.release()
     return token.user
+
+
+def user_for_header(authorization: str) -> User:
+    """The token is a bearer's, or the password of Basic authentication, as the Langfuse SDKs send it."""
+    scheme, _space, secret = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            secret = base64.b64decode(secret).decode().rpartition(":")[2]
+    user = user_for_token(secret.strip())
+    if user is None:
+        raise NotAuthenticated(
+            _("The token is unknown or revoked.") if secret else _("Send “Authorization: Bearer TOKEN”.")
+        )
+    return user

@@ -65,6 +65,7 @@ class Result:
     first_token_ms: int | None
     attempts: int
     broken_attempts: int
+    rate_limited_attempts: int
     error_code: str
     error: str
 
@@ -283,6 +284,7 @@ class Attempts:
             else round((self._first_token - self._began) * 1000),
             attempts=count,
             broken_attempts=sum(self._broken[:-1]),
+            rate_limited_attempts=sum(one.code == "rate_limited" for one in self._failures),
             error_code=failure.code if failure else "",
             error=error,
         )

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from itertools import islice
 from typing import IO, Any
 
 from django.db import transaction
@@ -12,6 +13,7 @@ from evalplatform.core.roles import Ability, require
 from evalplatform.core.rows import insert_rows
 from evalplatform.core.tables.reading import refuse_rows
 from evalplatform.core.text import excerpt
+from evalsets import registry
 from evalsets.composing import compose, refuse_harmless_incident
 from evalsets.drafts import DECIDING, FIELDS, MAX_CASES, Draft
 from evalsets.files import CaseFile, read_cases
@@ -21,9 +23,15 @@ from evalsets.similarity import terms_in
 TITLE_LENGTH = 120
 
 
-def _lock(evalset_id: int) -> None:
-    """Every change to a set's cases takes its row."""
+def lock_set(evalset_id: int) -> None:
+    """Taken by every change to a set's cases, and by whoever needs them to stay as they are."""
     EvalSet.objects.filter(pk=evalset_id).update(file_digest="")
+
+
+def _tell_watchers(actor: User, case: Case, old: Draft | None, new: Draft | None, reason: str = "") -> None:
+    if any(draft and draft.group in DECIDING for draft in (old, new)):
+        for watch in registry.case_watchers:
+            watch(registry.CaseChange(actor, case.evalset_id, case.pk, old, new, reason))
 
 
 def _revision_fields(actor: User, draft: Draft) -> dict[str, Any]:
@@ -41,7 +49,7 @@ def _revision_fields(actor: User, draft: Draft) -> dict[str, Any]:
 @transaction.atomic
 def store_cases(*, actor: User, evalset: EvalSet, drafts: Sequence[Draft], **fields: Any) -> list[Case]:
     require(actor, Ability.STAFF)
-    _lock(evalset.pk)
+    lock_set(evalset.pk)
     if evalset.cases.exclude(state=Case.State.REMOVED).count() + len(drafts) > MAX_CASES:
         raise Refusal(_("A set may hold %(limit)d cases.") % {"limit": MAX_CASES}, code="set_full")
     cases = Case.objects.bulk_create(Case(evalset_id=evalset.pk, **fields) for _draft in drafts)
@@ -50,6 +58,10 @@ def store_cases(*, actor: User, evalset: EvalSet, drafts: Sequence[Draft], **fie
         for case, draft in zip(cases, drafts, strict=True)
     ]
     insert_rows(Revision, list(rows[0]) if rows else [], (list(row.values()) for row in rows))
+    deciding = ((case, draft) for case, draft in zip(cases, drafts, strict=True) if draft.group in DECIDING)
+    # The first stands for all that are added together.
+    for case, draft in islice(deciding, 1):
+        _tell_watchers(actor, case, None, draft)
     return cases
 
 
@@ -63,17 +75,21 @@ def add_case(*, actor: User, evalset: EvalSet, **given: Any) -> Case:
     return case
 
 
-def edit_case(*, actor: User, case: Case, base_revision: int | None = None, **given: Any) -> None:
+def edit_case(
+    *, actor: User, case: Case, base_revision: int | None = None, reason: str = "", **given: Any
+) -> None:
     """Makes a new revision, unless nothing differs."""
     old = case.latest
     require(actor, Ability.ENGINEER if old.group in DECIDING else Ability.STAFF)
     refuse_harmless_incident(draft := compose(given, case).draft)
     with transaction.atomic():
-        _lock(case.evalset_id)
+        lock_set(case.evalset_id)
         latest = case.revisions.filter(is_latest=True, number=base_revision or old.number)
         if not latest.filter(pk=old.pk).exists():
             raise Conflict(_("Someone has edited this case meanwhile. Open it in a new tab."), code="stale")
         if draft != old.draft:
+            if Case.objects.filter(pk=case.pk, state=Case.State.ACTIVE).exists():
+                _tell_watchers(actor, case, old.draft, draft, reason)
             latest.update(is_latest=False)
             Revision.objects.create(case=case, number=old.number + 1, **_revision_fields(actor, draft))
             audit(actor, "case.edit", case, revision=old.number + 1)
@@ -81,10 +97,10 @@ def edit_case(*, actor: User, case: Case, base_revision: int | None = None, **gi
 
 
 @transaction.atomic
-def remove_case(*, actor: User, case: Case) -> None:
+def remove_case(*, actor: User, case: Case, reason: str = "") -> None:
     """Its revisions stay, for the results that name them."""
     require(actor, Ability.STAFF if case.state == Case.State.PROPOSED else Ability.ENGINEER)
-    _set_state(actor, case, Case.State.REMOVED, "case.remove")
+    _set_state(actor, case, Case.State.REMOVED, "case.remove", reason)
 
 
 @transaction.atomic
@@ -94,9 +110,14 @@ def accept_case(*, actor: User, case: Case) -> None:
     _set_state(actor, case, Case.State.ACTIVE, "case.accept")
 
 
-def _set_state(actor: User, case: Case, state: Case.State, action: str) -> None:
-    _lock(case.evalset_id)
-    if Case.objects.filter(pk=case.pk).exclude(state=state).update(state=state):
+def _set_state(actor: User, case: Case, state: Case.State, action: str, reason: str = "") -> None:
+    lock_set(case.evalset_id)
+    now = Case.objects.get(pk=case.pk)
+    if now.state != state:
+        if Case.State.ACTIVE in (now.state, state):
+            old, new = (now.latest.draft if one == Case.State.ACTIVE else None for one in (now.state, state))
+            _tell_watchers(actor, case, old, new, reason)
+        Case.objects.filter(pk=case.pk).update(state=state)
         audit(actor, action, case)
     case.state = state
 

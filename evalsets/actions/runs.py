@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
@@ -17,7 +18,7 @@ from evalplatform.jobs.models import OPEN, Status
 from evalplatform.scoring.judging import refuse_kin
 from evalplatform.scoring.models import DEFAULT_RUBRIC
 from evalplatform.scoring.selectors import find_rubric
-from evalsets import subsets
+from evalsets import registry, subsets
 from evalsets.drafts import DECIDING
 from evalsets.files import refuse_nunjucks
 from evalsets.models import EvalSet, Revision, Run
@@ -31,12 +32,14 @@ TRIED_BEFORE_REFUSING = 1000
 
 def target_from(
     *,
-    model: str,
+    model: str = "",
     system_prompt: str = "",
     user_prompt: str = "",
     messages: list[dict[str, str]] | None = None,
     parameters: dict[str, Any] | None = None,
 ) -> Target:
+    if not model:
+        raise Refusal(_("Give a model, or a prompt and its version."), field="model")
     if messages and (system_prompt or user_prompt):
         raise Refusal(_("Give either the messages, or a system and a user prompt."), field="messages")
     typed = [{"role": "system", "content": system_prompt}, {"role": "user", "content": user_prompt}]
@@ -44,6 +47,12 @@ def target_from(
     for message in messages:
         refuse_nunjucks(message["content"])
     return Target(model, messages, given_parameters(parameters or {}))
+
+
+def target_named(*, prompt: str = "", version: int | None = None, **others: Any) -> tuple[Target, str]:
+    if others or not prompt:
+        raise Refusal(_("Give either a prompt and its version, or a model and its messages."), field="prompt")
+    return registry.target_sources[0](prompt, version)
 
 
 def plan_run(
@@ -72,18 +81,9 @@ def plan_run(
         raise Refusal(_("A run may make %(limit)d attempts.") % {"limit": MAX_ATTEMPTS}, field="repeats")
     _refuse_if_no_case_fits(target, cases, has_retrieval=bool(evalset.retrieval_url))
     earlier = evalset.runs.filter(pk=baseline) if baseline else _usual_baselines(evalset, subset)
-    cap = model.provider.max_concurrency
-    run = Run(
-        evalset=evalset,
-        user=actor,
-        frozen_target=target.as_json(),
-        subset=subset,
-        repeats=repeats,
-        concurrency=min(concurrency or cap, cap),
-        baseline_id=earlier.values_list("pk", flat=True).first(),
-        total=len(cases) * repeats,
-        **fields,
-    )
+    run = new_run(actor, evalset, target, model, subset=subset, repeats=repeats, **fields)
+    run.concurrency = min(concurrency or run.concurrency, run.concurrency)
+    run.baseline_id, run.total = earlier.values_list("pk", flat=True).first(), len(cases) * repeats
     if baseline and not run.baseline_id:
         raise Refusal(_("This set has no run %(id)d.") % {"id": baseline}, field="baseline")
     if judge:
@@ -92,8 +92,20 @@ def plan_run(
     return run, cases
 
 
+def new_run(actor: User, evalset: EvalSet, target: Target, model: LanguageModel, **fields: Any) -> Run:
+    return Run(
+        evalset=evalset,
+        user=actor,
+        frozen_target=target.as_json(),
+        target_digest=target.digest,
+        provider_model=model.model,
+        concurrency=model.provider.max_concurrency,
+        **fields,
+    )
+
+
 def _usual_baselines(evalset: EvalSet, subset: str) -> Any:
-    done = evalset.runs.filter(status=Status.DONE)
+    done = evalset.own_runs.filter(status=Status.DONE)
     covering = done.filter(subset__in=[subset, subsets.ALL])
     return covering if covering.exists() else done
 
@@ -114,15 +126,28 @@ def _refuse_if_no_case_fits(target: Target, cases: list[subsets.Candidate], *, h
 def start_run(*, actor: User, lane: str = lanes.BULK, **choices: Any) -> Run:
     run, cases = plan_run(actor=actor, **choices)
     with transaction.atomic():
-        run.save()
-        same = {"run_id": run.pk, "resource": run.pk, "lane": lane, "status": Status.PENDING.value}
-        same |= {"due_at": timezone.now(), "claims": 0}
-        attempts = range(1, run.repeats + 1)
-        rows = ((case.revision, attempt, *same.values()) for case in cases for attempt in attempts)
-        insert_rows(run.results.model, ["revision_id", "attempt", *same], rows)
+        store_run(run, {case.revision: run.repeats for case in cases}, lane)
         audit(actor, "run.start", run, evalset=run.evalset_id, model=run.target.model, attempts=run.total)
-        lanes.wake(lane)
     return run
+
+
+def store_run(run: Run, attempts: Mapping[int, int], lane: str, *, is_held: bool = False) -> None:
+    """`attempts` says how often to try each revision. A run that is held waits for `let_go`."""
+    run.total, run.repeats = sum(attempts.values()), max(attempts.values())
+    run.save()
+    same = {"run_id": run.pk, "resource": run.pk, "lane": lane, "status": Status.PENDING.value}
+    same |= {"due_at": None if is_held else timezone.now(), "claims": 0}
+    rows = ((one, done + 1, *same.values()) for one, count in attempts.items() for done in range(count))
+    insert_rows(run.results.model, ["revision_id", "attempt", *same], rows)
+    if not is_held:
+        lanes.wake(lane)
+
+
+def let_go(run: Run) -> None:
+    """Rows that are locked are being cancelled, and to wait for them could deadlock."""
+    held = run.results.filter(status=Status.PENDING, due_at=None).select_for_update(skip_locked=True)
+    if run.results.filter(pk__in=held.values("pk")).update(due_at=timezone.now()):
+        lanes.wake(lanes.BULK)
 
 
 def cancel_run(*, actor: User, run: Run) -> None:
@@ -137,21 +162,25 @@ def cancel_run(*, actor: User, run: Run) -> None:
 
 
 def resume_run(*, actor: User, run: Run) -> None:
-    _reopen(actor, run, Status.CANCELLED, "run.resume", _("No case of this run was cancelled."))
+    require(actor, Ability.ENGINEER)
+    if not reopen(actor, run, Status.CANCELLED):
+        raise Conflict(_("No case of this run was cancelled."), code="nothing_to_do")
 
 
 def retry_errors(*, actor: User, run: Run) -> None:
     """Failed cases stay as they are: only an attempt or a score that got no answer is asked for again."""
-    _reopen(actor, run, Status.ERROR, "run.retry", _("This run has no error."))
-
-
-def _reopen(actor: User, run: Run, status: Status, action: str, if_none: str) -> None:
     require(actor, Ability.ENGINEER)
+    if not reopen(actor, run, Status.ERROR):
+        raise Conflict(_("This run has no error."), code="nothing_to_do")
+
+
+def reopen(actor: User, run: Run, status: Status, lane: str = lanes.BULK) -> bool:
+    """Whether any row had that status."""
     if run.target.base_url:
         raise Conflict(
             _("Only the command that made this run knew its model. Run that again."), code="no_model"
         )
-    due = {"status": Status.PENDING, "due_at": timezone.now(), "lane": lanes.BULK, "claims": 0, "error": ""}
+    due = {"status": Status.PENDING, "due_at": timezone.now(), "lane": lane, "claims": 0, "error": ""}
     blank = {"outcome": "", "error_code": "", "output": "", "details": None, "duration_ms": None}
     with changing(run.pk) as change:
         if status == Status.ERROR and run.results.filter(status=Status.CANCELLED).exists():
@@ -159,9 +188,11 @@ def _reopen(actor: User, run: Run, status: Status, action: str, if_none: str) ->
         results = run.results.filter(status=status).update(**due, **blank, seq=change.seq)
         grades = run.grades.filter(status=status).update(**due)
         if not (results or grades):
-            raise Conflict(if_none, code="nothing_to_do")
+            return False
         change.run.errors -= results if status == Status.ERROR else 0
         change.run.judging += grades
         change.run.status = change.run.status if change.run.status in OPEN else Status.RUNNING
+        action = "run.retry" if status == Status.ERROR else "run.resume"
         audit(actor, action, run, attempts=results, scores=grades)
-        lanes.wake(lanes.BULK)
+        lanes.wake(lane)
+    return True

@@ -3,6 +3,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.db import transaction
+from django.db.models import ProtectedError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -57,8 +58,12 @@ def delete_set(*, actor: User, evalset: EvalSet) -> None:
     audit(actor, "evalset.delete", evalset)
     Revision.objects.filter(case__evalset=evalset).delete()
     evalset.cases.filter(variant_of__isnull=False).delete()
-    evalset.cases.all().delete()
-    evalset.delete()
+    try:
+        evalset.cases.all().delete()
+        evalset.delete()
+    except ProtectedError as error:
+        names = ", ".join(sorted(map(str, error.protected_objects))[:5])
+        raise Conflict(_("The set is kept for: %(names)s.") % {"names": names}, code="in_use") from None
 
 
 def next_time(at: time, weekday: int | None, after: datetime) -> datetime:

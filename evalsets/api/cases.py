@@ -5,6 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from evalplatform.core.api.base import Rows
+from evalplatform.core.validation import validated
 from evalsets import selectors
 from evalsets.actions import cases, variants
 from evalsets.api import requests, shapes
@@ -28,9 +29,11 @@ class CaseViewSet(Rows):
         )
         return self.retrieve(request, pk)
 
+    @extend_schema(parameters=[requests.CaseReasonSerializer])
     def destroy(self, request: Request, pk: str) -> Response:
-        """It leaves the set, and `accept` brings it back."""
-        cases.remove_case(actor=self.actor, case=self.get_object())
+        """It leaves the set, and `accept` brings it back. The reason may also be in the body."""
+        given = validated(requests.CaseReasonSerializer, request.data or request.query_params)
+        cases.remove_case(actor=self.actor, case=self.get_object(), **given)
         return Response(status=204)
 
     @extend_schema(request=None)

@@ -111,7 +111,14 @@ class NewCaseSerializer(CaseEditSerializer):
     )  # type: ignore[assignment]
 
 
-class RevisionRequestSerializer(CaseEditSerializer):
+class CaseReasonSerializer(Serializer):
+    reason = OptionalText(
+        max_length=2000,
+        help_text=_("Needed to weaken, move or remove a case that decides a prompt's releases."),
+    )
+
+
+class RevisionRequestSerializer(CaseEditSerializer, CaseReasonSerializer):
     base_revision = IntegerField(
         min_value=1, max_value=10**9, **OPTIONAL, help_text=_("409 if it is not the latest.")
     )
@@ -169,7 +176,9 @@ class TemplateMessageSerializer(Serializer):
 
 
 class TargetSerializer(Serializer):
-    model = CharField(max_length=100)
+    prompt = CharField(max_length=100, **OPTIONAL, help_text=_("A prompt's name, in place of all the rest."))
+    version = IntegerField(min_value=1, max_value=10**9, **OPTIONAL, help_text=_("Default: the live one."))
+    model = CharField(max_length=100, **OPTIONAL)
     system_prompt = OptionalText(help_text=_("With no prompt at all, a case's recorded one stays."))
     user_prompt = OptionalText(help_text=_("Default: the case's input."))
     messages = ListField(child=TemplateMessageSerializer(), max_length=MAX_MESSAGES, **OPTIONAL)

@@ -37,12 +37,13 @@ class EvalSetViewSet(Resource):
         named = {
             name: given.pop(name) for name in requests.TargetSerializer._declared_fields if name in given
         }
-        return {
-            "actor": self.actor,
-            "evalset": self.get_object(),
-            "target": runs.target_from(**named),
-            **given,
-        }
+        evalset = self.get_object()
+        if named.keys() & {"prompt", "version"}:
+            target, label = runs.target_named(**named)
+            given.setdefault("label", label)
+        else:
+            target = runs.target_from(**named)
+        return {"actor": self.actor, "evalset": evalset, "target": target, **given}
 
     def _file(self) -> tuple[CaseFile, str]:
         file = (given := self.parse(requests.CaseFileSerializer)).pop("file")
@@ -127,7 +128,7 @@ class EvalSetViewSet(Resource):
     @action(detail=True, url_path="runs", filter_backends=[])
     def list_runs(self, request: Request, pk: str) -> Response:
         """Newest first."""
-        return self.page_of(self.get_object().runs.select_related("user", "rubric"), run_row)
+        return self.page_of(self.get_object().own_runs.select_related("user", "rubric"), run_row)
 
     @extend_schema(request=requests.NewRunSerializer, responses={202: shapes.EvalRunSerializer})
     @list_runs.mapping.post

@@ -204,6 +204,7 @@ class RunRowSerializer(Serializer):
     diverged = IntegerField()
     errors = IntegerField()  # type: ignore[assignment]
     unchecked = IntegerField()
+    rate_limited = IntegerField(help_text=_("Requests that the provider answered with 429."))
     judging = IntegerField()
     scored = IntegerField()
     mean_score = FloatField(**NULLABLE)
@@ -283,6 +284,7 @@ class BoardRowSerializer(Serializer):
     group = CharField()
     outcome = ChoiceField(OUTCOMES, **NULLABLE)
     passes = IntegerField()
+    attempts = IntegerField()
     change = ChoiceField(CHANGES, **NULLABLE)
     score = FloatField(**NULLABLE)
 

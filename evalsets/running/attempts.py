@@ -35,12 +35,13 @@ class Attempt(calls.Observer):
         self._playback = Playback(self._case.context["recording"] if self._case.context else [])
         self._usages: list[Usage] = []
         self._calls: list[dict[str, Any]] = []
-        self._duration_ms = 0
+        self._duration_ms = self._rate_limited = 0
         self.next_messages: list[dict[str, Any]] = []
 
     async def ended(self, result: calls.Result) -> None:
         self._usages.append(result.usage)
         self._duration_ms += result.duration_ms
+        self._rate_limited += result.rate_limited_attempts
         if result.outcome != Outcome.OK:
             self._describe(result)
             fail(self.row, result.error, result.error_code)
@@ -67,6 +68,7 @@ class Attempt(calls.Observer):
             "tool_calls": self._calls,
             "finish_reason": last.finish_reason,
             "served_model": last.served_model,
+            "rate_limited": self._rate_limited,
             **more,
         }
         self.row.details = {name: value for name, value in details.items() if value}

@@ -10,11 +10,11 @@ from django.utils import timezone
 from evalplatform.core.rows import update_rows
 from evalplatform.jobs.events import LockedStream, locked_stream, read_with_seq
 from evalplatform.jobs.models import OPEN, Status
-from evalsets import outcomes
+from evalsets import outcomes, registry
 from evalsets.models import Result, Run
 
-COUNTS = ["passed", "failed", "diverged", "errors", "unchecked", "judging", "scored", "score_sum"]
-PROGRESS = ["status", "notice", "duration_ms", "counted_until", *COUNTS]
+COUNTS = ["passed", "failed", "diverged", "errors", "unchecked", "rate_limited", "judging", "scored"]
+PROGRESS = ["status", "notice", "duration_ms", "counted_until", "score_sum", *COUNTS]
 COUNTED_IN = {
     outcomes.PASSED: ["passed"],
     outcomes.FAILED: ["failed"],
@@ -39,6 +39,7 @@ class Change:
         for result in results:
             for name in COUNTED_IN[result.outcome]:
                 setattr(self.run, name, getattr(self.run, name) + 1)
+            self.run.rate_limited += (result.details or {}).get("rate_limited", 0)
             self.results.append({"id": result.pk, "case": result.revision.case_id, "outcome": result.outcome})
 
 
@@ -46,7 +47,7 @@ class Change:
 def changing(run_id: int) -> Iterator[Change]:
     """A transaction in which to change a run and its rows. It then stores the run, and says what changed."""
     with locked_stream(f"runs.{run_id}") as stream:
-        run = Run.objects.only("total", *PROGRESS).get(pk=run_id)
+        run = Run.objects.only("total", "trigger", *PROGRESS).get(pk=run_id)
         before = progress_of(run)
         yield (change := Change(run, stream))
         if progress_of(run) == before and not change.results:
@@ -60,6 +61,8 @@ def changing(run_id: int) -> Iterator[Change]:
         update_rows(Run, PROGRESS, [[*(getattr(run, name) for name in PROGRESS), run.pk]])
         has_just_ended = before["status"] in OPEN and run.status not in OPEN
         stream.emit("finished" if has_just_ended else "progress", **progress_of(run), results=change.results)
+        for watch in registry.run_watchers:
+            watch(run, {result["case"] for result in change.results})
 
 
 def progress_of(run: Run) -> dict[str, Any]:
@@ -70,7 +73,7 @@ def progress_of(run: Run) -> dict[str, Any]:
         "notice": run.notice or None,
         "total": run.total,
         "done": run.done,
-        **{name: getattr(run, name) for name in COUNTS if name != "score_sum"},
+        **{name: getattr(run, name) for name in COUNTS},
         "mean_score": run.mean_score,
         "duration_ms": run.duration_ms,
         "seconds_left": round(run.duration_ms / run.done * left / 1000) if is_timed else None,

@@ -1,12 +1,10 @@
 """OTLP/HTTP, whose statuses and error bodies are the protocol's and not this API's."""
 
-import base64
 import gzip
 import io
 import json
 import logging
 import zlib
-from contextlib import suppress
 from typing import Any
 
 from django.db import DatabaseError
@@ -26,7 +24,7 @@ from evalplatform.core.errors import Refusal, TooLarge
 from evalplatform.core.models import User
 from evalplatform.core.roles import Ability, require
 from evalplatform.core.text import storable
-from evalplatform.core.tokens import user_for_token
+from evalplatform.core.tokens import user_for_header
 from trajectories.actions import receive_batch
 from trajectories.otlp import from_json, from_protobuf
 from trajectories.otlp.batches import Batch
@@ -77,20 +75,13 @@ def export(request: HttpRequest, signal: str) -> HttpResponse:
 @require_GET
 def projects(request: HttpRequest) -> HttpResponse:
     """The Langfuse SDKs check their keys with this."""
-    _sender(request)
+    require(user_for_header(request.headers.get("Authorization", "")), Ability.FETCH_PROMPTS)
     project = {"id": "evalplatform", "name": "evalplatform"}
     return JsonResponse({"data": [{**project, "organization": project, "metadata": {}}]})
 
 
 def _sender(request: HttpRequest) -> User:
-    scheme, _space, secret = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() == "basic":
-        with suppress(ValueError):
-            secret = base64.b64decode(secret).decode().rpartition(":")[2]
-    user = user_for_token(secret.strip())
-    if user is None:
-        detail = _("The token is unknown or revoked.") if secret else _("Send “Authorization: Bearer TOKEN”.")
-        raise _refusal(401, "not_authenticated", detail)
+    user = user_for_header(request.headers.get("Authorization", ""))
     require(user, Ability.SEND_TRACES)
     return user
 

@@ -15,8 +15,10 @@ from evalplatform.core.validation import refusal_from
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     refusal = _as_refusal(error)
-    if refusal is None:
-        return None
+    return refusal_response(refusal) if refusal else None
+
+
+def refusal_response(refusal: Refusal) -> HttpResponse:
     # ASCII, because an error may quote input that UTF-8 cannot encode.
     response = HttpResponse(json.dumps(refusal.as_json()), "application/json", refusal.status)
     if refusal.status == 401:

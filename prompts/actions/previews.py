@@ -1,0 +1,120 @@
+"""Running a candidate beside the live version."""
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from evalplatform.core.audit import audit
+from evalplatform.core.errors import Conflict, Refusal
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, require
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.gateway.selectors import find_models
+from evalplatform.jobs import lanes
+from evalplatform.jobs.models import Status
+from evalsets.actions.cases import lock_set
+from evalsets.actions.runs import new_run, reopen, store_run
+from evalsets.drafts import DECIDING, INCIDENT
+from evalsets.models import Revision, Run
+from prompts.actions.versions import problems_of, refusal_for
+from prompts.gate import rules
+from prompts.gate.evidence import reusable_attempts
+from prompts.gate.progress import advance
+from prompts.models import Layer, Preview, Prompt, Version
+
+
+def model_of(version: Version) -> LanguageModel | None:
+    """None once it is retired."""
+    same = {"code": version.model, "model": version.provider_model, "is_active": True}
+    return LanguageModel.objects.select_related("provider").filter(**same).first()
+
+
+def needed_model(version: Version) -> LanguageModel:
+    find_models([version.model], field="model")
+    if not (model := model_of(version)):
+        detail = _("“%(code)s” now stands for another model than when this version was saved. Save it again.")
+        raise Refusal(detail % {"code": version.model}, field="model")
+    return model
+
+
+def lock_gate(prompt: Prompt) -> Prompt:
+    """Until the transaction ends, neither the live version nor a case can change."""
+    prompt = prompt.locked()
+    lock_set(prompt.evalset_id)
+    return prompt
+
+
+def refuse_if_unfit(version: Version, prompt: Prompt) -> None:
+    """Another version may have gone live since this one was saved."""
+    if problems := problems_of(version.text, version.settings, prompt.live):
+        raise refusal_for(problems)
+
+
+@transaction.atomic
+def start_preview(*, actor: User, version: Version) -> Preview:
+    require(actor, Ability.STAFF)
+    model, prompt = needed_model(version), lock_gate(version.prompt)
+    refuse_if_unfit(version, prompt)
+    if under_way := version.previews.filter(is_stale=False, verdict=rules.RUNNING).first():
+        return under_way
+    live, evalset = prompt.live, prompt.evalset
+    preview = Preview.objects.create(user=actor, version=version, live=live, evalset=evalset)
+    live_model = model_of(live) if live else None
+    known = reusable_attempts(live, evalset) if live else {}
+    cases = evalset.revisions.only("case", "group", "digest", "assertion_types")
+    for layer, revisions in _layers(list(cases)).items():
+        wanted = {one.pk: rules.attempts_wanted(one.group) for one in revisions}
+        _add_run(preview, layer, version, model, wanted, is_live=False)
+        checked = [one for one in revisions if one.assertion_types]
+        lacking = {one.pk: wanted[one.pk] - known.get((one.case_id, one.digest), 0) for one in checked}
+        preview.reused += sum(wanted[pk] - max(count, 0) for pk, count in lacking.items())
+        if live and live_model:
+            lacking = {pk: count for pk, count in lacking.items() if count > 0}
+            _add_run(preview, layer, live, live_model, lacking, is_live=True)
+    preview.save(update_fields=["reused"])
+    audit(actor, "prompt.preview", prompt, version=version.number)
+    advance(preview.pk, set() if preview.parts.exists() else None)
+    return preview
+
+
+def _layers(revisions: list[Revision]) -> dict[Layer, list[Revision]]:
+    """With no case that decides, the verdict waits for all the others."""
+    revisions.sort(key=lambda one: (one.group != INCIDENT, one.case_id))
+    deciding = [one for one in revisions if one.group in DECIDING and one.assertion_types]
+    rest = [one for one in revisions if not (one.group in DECIDING and one.assertion_types)]
+    return {Layer.DECIDING: deciding, Layer.REST: rest} if deciding else {Layer.DECIDING: rest}
+
+
+def _add_run(
+    preview: Preview,
+    layer: Layer,
+    version: Version,
+    model: LanguageModel,
+    attempts: dict[int, int],
+    *,
+    is_live: bool,
+) -> None:
+    if not attempts:
+        return
+    # Previewing the live text itself must not add to what the live version is measured by.
+    repeats_live = not is_live and preview.live and preview.live.digest == version.digest
+    trigger = Run.Trigger.PROBE if repeats_live else Run.Trigger.PREVIEW
+    about = {"subset": layer, "trigger": trigger, "label": str(version)}
+    run = new_run(preview.user, preview.evalset, version.target, model, **about)
+    store_run(run, attempts, _lane(layer), is_held=layer == Layer.REST)
+    preview.parts.create(run=run, layer=layer, is_live=is_live)
+
+
+def _lane(layer: str) -> str:
+    return lanes.INTERACTIVE if layer == Layer.DECIDING else lanes.BULK
+
+
+def retry_preview(*, actor: User, preview: Preview) -> None:
+    """Only the attempts that got no answer."""
+    require(actor, Ability.STAFF)
+    reopened = [
+        reopen(actor, part.run, status, _lane(part.layer))
+        for part in preview.parts.select_related("run").order_by("run")
+        for status in (Status.CANCELLED, Status.ERROR)
+    ]
+    if not any(reopened):
+        raise Conflict(_("This preview has no error."), code="nothing_to_do")

@@ -1,0 +1,169 @@
+"""Every change to what is served. There is no other way to make one."""
+
+import time
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from evalplatform.core.audit import audit
+from evalplatform.core.errors import Conflict
+from evalplatform.core.models import User
+from evalplatform.core.roles import Ability, require
+from evalplatform.jobs.events import locked_stream
+from prompts import serving
+from prompts.actions.previews import lock_gate, refuse_if_unfit
+from prompts.gate import rules
+from prompts.gate.alarms import alarms_like
+from prompts.gate.evidence import Evidence, brief
+from prompts.gate.progress import advance, make_stale, worse_of
+from prompts.models import FULLY_LIVE, Alarm, Prompt, Release, Version
+
+Kind = Release.Kind
+
+
+class GateShut(Conflict):
+    pass
+
+
+def publish(*, actor: User, version: Version, reason: str = "", canary_percent: int | None = None) -> Release:
+    require(actor, Ability.STAFF)
+    return _through_the_gate(actor, version, reason.strip(), canary_percent or 100)
+
+
+def promote(*, actor: User, prompt: Prompt, reason: str = "", version: int | None = None) -> Release:
+    require(actor, Ability.STAFF)
+    return _through_the_gate(actor, _canary_of(prompt, version), reason.strip(), 100, must_be_canary=True)
+
+
+def _canary_of(prompt: Prompt, number: int | None) -> Version:
+    if not prompt.canary or number not in (None, prompt.canary.number):
+        raise Conflict(_("That canary is not running any more."), code="no_canary")
+    return prompt.canary
+
+
+def _through_the_gate(
+    actor: User, version: Version, reason: str, percent: int, *, must_be_canary: bool = False
+) -> Release:
+    try:
+        with transaction.atomic():
+            prompt = lock_gate(version.prompt)
+            if must_be_canary:
+                _canary_of(prompt, version.number)
+            return _release(actor, prompt, version, reason, percent)
+    except GateShut as refusal:
+        # A block may come from attempts that were made after the preview had ended.
+        if refusal.code == rules.BLOCKED:
+            advance(refusal.extra["preview"])
+        audit(actor, "prompt.refused", version.prompt, version=version.number, verdict=refusal.code)
+        raise
+
+
+def _release(actor: User, prompt: Prompt, version: Version, reason: str, percent: int) -> Release:
+    if prompt.live_id == version.pk:
+        raise Conflict(_("This version is live already."), code="already_live")
+    if not (preview := version.previews.first()):
+        raise GateShut(_("Preview this version first."), code="no_preview")
+    is_canary = prompt.canary_id == version.pk
+    earlier = prompt.releases.filter(kind=Kind.CANARY, version=version).first() if is_canary else None
+    # The lock lasts until the commit, so a result is either seen here or raises an alarm after this release.
+    with locked_stream(f"previews.{preview.pk}"):
+        evidence = Evidence(preview)
+        overridden = brief([one for one in evidence.findings if one.needs_reason])
+    reason = reason or _standing_reason(earlier, overridden)
+    _refuse_unless_open(evidence, reason)
+    refuse_if_unfit(version, prompt)
+    if percent < 100 and not prompt.live:
+        raise Conflict(_("A canary needs a live version for everyone else."), code="nothing_live")
+    kind = Kind.CANARY if percent < 100 else Kind.PROMOTE if is_canary else Kind.PUBLISH
+    about = {"percent": percent, "preview": preview, "reason": reason, "overridden": overridden}
+    release = _record(actor, prompt, kind, version, **about)
+    prompt.amendments.filter(release=None).update(release=release)
+    alarms_like(preview).filter(kind=Alarm.Kind.WORSE).update(is_overridden=True)
+    if kind == Kind.CANARY:
+        prompt.canary, prompt.canary_percent = version, percent
+        prompt.save(update_fields=["canary", "canary_percent"])
+    else:
+        _make_live(prompt, version, through=preview.pk)
+    return release
+
+
+def _standing_reason(canary: Release | None, overridden: list[dict[str, object]]) -> str:
+    """What was accepted for a canary needs no second reason."""
+    accepted = {one["case"] for one in canary.overridden} if canary else set()
+    return (
+        canary.reason if canary and overridden and all(one["case"] in accepted for one in overridden) else ""
+    )
+
+
+def _refuse_unless_open(evidence: Evidence, reason: str) -> None:
+    verdict = evidence.verdict()
+    if verdict == rules.CLEAR or (verdict == rules.NEEDS_REASON and reason):
+        return
+    details = {
+        rules.RUNNING: _("The incident and core cases are still running."),
+        rules.NEEDS_REASON: _("Some cases are worse or failing. Publishing needs a reason."),
+        rules.BLOCKED: _("This version brings back an incident, and cannot be published."),
+        rules.INCOMPLETE: _("Some deciding cases got no answer. Retry them."),
+        rules.STALE: _("The live version or a deciding case has changed. Preview again."),
+    }
+    about = {"preview": evidence.preview.pk, "worse": worse_of(evidence.findings)}
+    raise GateShut(details[verdict], code=verdict, **about)  # type: ignore[arg-type]
+
+
+def _record(actor: User, prompt: Prompt, kind: str, version: Version, **fields: object) -> Release:
+    release = prompt.releases.create(user=actor, kind=kind, version=version, previous=prompt.live, **fields)
+    audit(actor, f"prompt.{kind}", prompt, version=version.number, reason=release.reason)
+    return release
+
+
+def _make_live(prompt: Prompt, version: Version, *, through: int = 0) -> None:
+    if prompt.live_id != version.pk:
+        make_stale(version__prompt=prompt, besides=through)
+    if not prompt.live_id:
+        prompt.first_variables = version.variables
+    prompt.live, prompt.canary, prompt.canary_percent = version, None, 0
+    prompt.save(update_fields=["live", "canary", "canary_percent", "first_variables"])
+
+
+@transaction.atomic
+def stop_canary(*, actor: User, prompt: Prompt, reason: str = "", version: int | None = None) -> Release:
+    require(actor, Ability.STAFF)
+    prompt = prompt.locked()
+    release = _record(actor, prompt, Kind.STOP, _canary_of(prompt, version), percent=0, reason=reason)
+    assert prompt.live
+    _make_live(prompt, prompt.live)
+    return release
+
+
+def earlier_live(prompt: Prompt) -> int | None:
+    """The version that was live before this one. A second rollback goes further back, not forward."""
+    trail: list[int] = []
+    changes = prompt.releases.filter(kind__in=[*FULLY_LIVE, Kind.ROLLBACK]).order_by("pk")
+    for kind, number in changes.values_list("kind", "version__number"):
+        while kind == Kind.ROLLBACK and number in trail:
+            trail.pop()
+        trail.append(number)
+    return trail[-2] if len(trail) > 1 else None
+
+
+def roll_back(*, actor: User, prompt: Prompt, version: int | None = None, reason: str = "") -> Release:
+    """By default it undoes the last release, which may be a canary."""
+    require(actor, Ability.STAFF)
+    began = time.monotonic()
+    with transaction.atomic():
+        prompt = prompt.locked()
+        number = version or (prompt.live.number if prompt.live and prompt.canary else earlier_live(prompt))
+        if not number:
+            raise Conflict(_("No earlier version has been live."), code="nothing_to_roll_back")
+        if not prompt.releases.filter(kind__in=FULLY_LIVE, version__number=number).exists():
+            detail = _("Version %(number)d has never been live for everyone.") % {"number": number}
+            raise Conflict(detail, code="never_live")
+        target = prompt.versions.get(number=number)
+        if target.pk == prompt.live_id and not prompt.canary_id:
+            raise Conflict(_("This version is live already."), code="already_live")
+        release = _record(actor, prompt, Kind.ROLLBACK, target, reason=reason)
+        _make_live(prompt, target)
+    release.seen_version = serving.choose(prompt.name).version.number
+    release.took_ms = round((time.monotonic() - began) * 1000)
+    release.save(update_fields=["seen_version", "took_ms"])
+    return release

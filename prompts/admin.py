@@ -1,0 +1,88 @@
+"""No form and no bulk action writes here: the pages are clients of the API."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.admin.base import PageAdmin, RoleAdmin
+from evalplatform.core.pages import render_app
+from evalplatform.core.roles import Ability, can
+from evalplatform.core.sources import SourceSerializer
+from evalplatform.core.validation import validated
+from evalplatform.gateway.selectors import model_choices
+from evalsets.drafts import GROUPS
+from evalsets.models import EvalSet
+from prompts.actions.versions import start_from
+from prompts.models import Prompt, Release
+
+
+@admin.register(Prompt)
+class PromptAdmin(RoleAdmin):
+    add_ability = Ability.STAFF
+    add_title = _("New prompt")
+    actions = None
+    list_display = ["name", "live_version", "canary_version", "latest_number", "evalset", "open_alarms"]
+    search_fields = ["name"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Prompt]:
+        unanswered = Count("alarms", filter=Q(alarms__answer="", alarms__is_overridden=False))
+        rows = Prompt.objects.select_related("live", "canary", "evalset").defer("live__text", "canary__text")
+        return rows.annotate(unanswered=unanswered).order_by("name")
+
+    @admin.display(description=_("live"))
+    def live_version(self, prompt: Prompt) -> int | None:
+        return prompt.live.number if prompt.live else None
+
+    @admin.display(description=_("canary"))
+    def canary_version(self, prompt: Prompt) -> str | None:
+        return f"{prompt.canary.number} ({prompt.canary_percent}%)" if prompt.canary else None
+
+    @admin.display(description=_("open alarms"), ordering="unanswered")
+    def open_alarms(self, prompt: Any) -> int:
+        return prompt.unanswered
+
+    def _render(self, request: HttpRequest, title: Any, **page: Any) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if request.method != "GET":
+            return HttpResponseNotAllowed(["GET"])
+        return render_app(
+            request,
+            "prompt",
+            title,
+            groups=GROUPS,
+            models=model_choices(),
+            sets=list(EvalSet.objects.values("id", "name")),
+            isAdmin=can(request.user, Ability.ADMINISTER),
+            mayRun=can(request.user, Ability.ENGINEER),
+            setUrl=reverse("admin:evalsets_evalset_change", args=[0]),
+            caseUrl=reverse("admin:evalsets_case", args=[0]),
+            tracesUrl=reverse("admin:trajectories_trajectory_changelist"),
+            **page,
+        )
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        source = validated(SourceSerializer, request.GET) if "kind" in request.GET else None
+        return self._render(request, _("New prompt"), source=source, start=source and start_from(source))
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        pk = int(object_id) if object_id.isdecimal() and len(object_id) < 19 else 0
+        name = get_object_or_404(Prompt, pk=pk).name
+        return self._render(request, name, name=name)
+
+
+@admin.register(Release)
+class ReportAdmin(PageAdmin):
+    bundle = "release-report"
+
+    def page_data(self) -> dict[str, Any]:
+        prompts = {prompt.name: prompt.get_absolute_url() for prompt in Prompt.objects.only("name")}
+        return {"prompts": prompts, "caseUrl": reverse("admin:evalsets_case", args=[0])}

@@ -1,0 +1,111 @@
+"""What the API takes."""
+
+import re
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+from rest_framework import serializers
+from rest_framework.serializers import CharField, IntegerField, ListField, Serializer
+
+from evalplatform.core.api.fields import OptionalText, StorableJSON, Text
+from evalplatform.core.placeholders import is_name
+from evalplatform.core.sources import SourceSerializer
+from evalplatform.core.text import excerpt
+from evalplatform.gateway.requests import ParametersSerializer
+from evalsets.api.requests import MAX_ID, NULLABLE, OPTIONAL, RevisionRequestSerializer
+from evalsets.drafts import MAX_VARIABLES
+from prompts.models import NAME, Alarm
+
+MAX_NOTE = 2000
+
+
+def _number(**options: Any) -> IntegerField:
+    return IntegerField(min_value=1, max_value=10**9, **options)
+
+
+class DraftSerializer(Serializer):
+    text = Text(allow_blank=True)
+    variables = ListField(child=CharField(max_length=100), max_length=MAX_VARIABLES, **OPTIONAL)
+    defaults = serializers.DictField(child=Text(allow_blank=True), **OPTIONAL)
+
+    def validate_variables(self, names: list[str]) -> list[str]:
+        for name in names:
+            if not is_name(name):
+                detail = _("“%(name)s” cannot be a variable's name. Use letters, digits and _.")
+                raise serializers.ValidationError(detail % {"name": excerpt(name)})
+        return list(dict.fromkeys(names))
+
+
+class DraftCheckSerializer(DraftSerializer):
+    prompt = CharField(max_length=100, **OPTIONAL, help_text=_("Whose live version it is checked against."))
+
+
+class ContentSerializer(DraftSerializer):
+    text = Text()
+    model = CharField(max_length=100, **OPTIONAL)
+    parameters = ParametersSerializer(**OPTIONAL)
+    tools = StorableJSON(**NULLABLE, help_text=_("As OpenAI has them. Null leaves them to the caller."))
+    note = OptionalText(max_length=MAX_NOTE)
+
+    def validate_tools(self, tools: Any) -> Any:
+        return ParametersSerializer().validate_tools(tools)
+
+
+class NewPromptSerializer(ContentSerializer):
+    name = CharField(max_length=100)
+    text = Text(**OPTIONAL)
+    evalset = IntegerField(min_value=1, max_value=MAX_ID)
+    source = SourceSerializer(**OPTIONAL, help_text=_("A `lab_run`, which gives what is not sent."))  # type: ignore[assignment]
+
+    def validate_name(self, name: str) -> str:
+        if not re.fullmatch(NAME, name):
+            raise serializers.ValidationError(_("Use letters, digits, _, - and dots, with no spaces."))
+        return name
+
+
+class NewVersionSerializer(ContentSerializer):
+    base_version = _number(help_text=_("The version that was edited, which gives what is not sent."))
+
+
+class ReasonSerializer(Serializer):
+    reason = OptionalText(max_length=MAX_NOTE)
+
+
+class PromptChangeSerializer(ReasonSerializer):
+    evalset = IntegerField(min_value=1, max_value=MAX_ID, help_text=_("Takes an admin and a reason."))
+
+
+class PublishSerializer(ReasonSerializer):
+    canary_percent = IntegerField(min_value=1, max_value=100, **NULLABLE, help_text=_("Default: everyone."))
+
+
+class VersionChoiceSerializer(ReasonSerializer):
+    version = _number(**NULLABLE)
+
+
+class EditingSerializer(Serializer):
+    is_editing = serializers.BooleanField()
+
+
+class LiveQuerySerializer(Serializer):
+    subject = CharField(**OPTIONAL, help_text=_("Such as a user's id. Without one, no canary is served."))
+    version = _number(**OPTIONAL, help_text=_("Any that has been published."))
+
+
+class DiffQuerySerializer(Serializer):
+    against = _number(**OPTIONAL, help_text=_("Default: the live version, or else the one before."))
+
+
+class AlarmAnswerSerializer(Serializer):
+    answer = serializers.ChoiceField(Alarm.Answer.choices)
+    note = OptionalText(max_length=MAX_NOTE)
+
+
+class NewCorrectionSerializer(RevisionRequestSerializer):
+    case = IntegerField(min_value=1, max_value=MAX_ID)
+    reason = Text(max_length=MAX_NOTE)  # type: ignore[assignment]
+
+
+class ReleaseReportQuerySerializer(Serializer):
+    days = IntegerField(min_value=1, max_value=36_500, default=90)
+    prompt = CharField(max_length=100, allow_blank=True, **OPTIONAL)

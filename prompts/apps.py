@@ -1,0 +1,34 @@
+import re
+
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class PromptsConfig(AppConfig):
+    name = "prompts"
+    verbose_name = _("Prompt releases")
+
+    def ready(self) -> None:
+        from evalplatform.core import shortcuts
+        from evalplatform.core.navigation import Link, Panel, Section, add_links, home_panels
+        from evalplatform.core.pages import shared_links
+        from evalplatform.jobs.registry import Topic, topics
+        from evalsets import registry
+        from prompts import selectors, serving
+        from prompts.gate import guarding, progress, reading
+        from prompts.models import NAME
+
+        registry.template_sources.append(selectors.templates_for)
+        registry.target_sources.append(selectors.target_for)
+        registry.case_watchers.append(guarding.watch_case)
+        registry.run_watchers.append(progress.watch_run)
+        topics["previews"] = Topic(reading.may_read_preview, progress.preview_state)
+        shortcuts.views[re.compile(rf"/api/v1/prompts/(?P<name>{NAME})/live/")] = serving.live_view
+        shortcuts.views[re.compile(rf"/api/public/v2/prompts/(?P<name>{NAME})")] = serving.langfuse_view
+        shared_links["newPrompt"] = "admin:prompts_prompt_add"
+        home_panels.insert(0, Panel("prompts/waiting.html", selectors.waiting_for_people))
+        add_links(
+            Section.TOOLS,
+            Link(_("Prompt releases"), "rocket_launch", "admin:prompts_prompt_changelist"),
+            Link(_("Release report"), "summarize", "admin:prompts_release_changelist"),
+        )

@@ -1,0 +1,5 @@
+from django.urls import re_path
+
+from prompts import serving
+
+urlpatterns = [re_path(r"^api/public/v2/prompts/(?P<name>.+?)/?$", serving.langfuse_view)]

@@ -1,0 +1,221 @@
+"""Prompts, versions and releases, as the API gives them."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from evalplatform.core.errors import NotFound, Refusal
+from evalplatform.core.models import User
+from evalplatform.core.text import suggestion
+from evalplatform.core.textdiff import diff_words
+from evalsets.targets import Target
+from prompts.actions.releases import earlier_live
+from prompts.actions.versions import EDITING_LASTS
+from prompts.models import (
+    FULLY_LIVE,
+    SETTINGS,
+    UNANSWERED,
+    Alarm,
+    Amendment,
+    Correction,
+    Prompt,
+    Record,
+    Release,
+    Version,
+)
+from prompts.texts.outlines import Edits
+from trajectories.prompt_traffic import traffic_of
+
+MOST_TEMPLATES = 200
+
+
+def made_by(row: Record) -> dict[str, Any]:
+    return {"user": row.user.username, "created_at": timezone.localtime(row.created_at)}
+
+
+def find_version(prompt: Prompt, number: int) -> Version:
+    if not (version := prompt.versions.filter(number=number).first()):
+        raise NotFound(_("There is no version %(number)d.") % {"number": number})
+    return version
+
+
+def prompt_row(prompt: Prompt) -> dict[str, Any]:
+    return {
+        "name": prompt.name,
+        "url": prompt.get_absolute_url(),
+        "evalset": prompt.evalset_id,
+        "evalset_name": prompt.evalset.name,
+        "version": prompt.latest_number,
+        "live_version": prompt.live and prompt.live.number,
+        "canary_version": prompt.canary and prompt.canary.number,
+        "canary_percent": prompt.canary_percent or None,
+    }
+
+
+def whole_prompt(prompt: Prompt, user: User) -> dict[str, Any]:
+    others = prompt.editors.filter(seen_at__gt=timezone.now() - EDITING_LASTS).exclude(user=user)
+    origin, unanswered = prompt.origin, prompt.alarms.filter(UNANSWERED)
+    return {
+        **prompt_row(prompt),
+        "source": origin and vars(origin),
+        "rollback_version": earlier_live(prompt),
+        "editors": sorted(others.values_list("user__username", flat=True)),
+        "open_alarms": unanswered.count(),
+        "late_alarms": unanswered.filter(kind=Alarm.Kind.LATE).count(),
+        "open_corrections": _proposed().filter(alarm__prompt=prompt).count(),
+        "amendments": list(map(amendment_row, prompt.amendments.filter(release=None).select_related("user"))),
+    }
+
+
+def version_row(version: Version) -> dict[str, Any]:
+    kinds = {release.kind for release in version.releases.all()}
+    preview = next(iter(version.previews.all()), None)
+    return {
+        "version": version.number,
+        "note": version.note,
+        "model": version.model,
+        **made_by(version),
+        "was_live": not kinds.isdisjoint(FULLY_LIVE),
+        "preview": preview and preview.pk,
+        "verdict": preview and preview.verdict,
+    }
+
+
+def whole_version(version: Version) -> dict[str, Any]:
+    about = {"name": version.prompt.name, "url": version.get_absolute_url(), "text": version.text}
+    return {**version_row(version), **about, **version.settings, "provider_model": version.provider_model}
+
+
+def difference(old: Version | None, new: Version) -> dict[str, Any]:
+    edits = Edits.between(old.text if old else "", new.text)
+    changed = edits.by_section()
+    return {
+        "against": old and old.number,
+        "sections": [
+            {
+                "title": edit.title,
+                "change": edit.change,
+                "spans": list(map(vars, diff_words(edit.old, edit.new))),
+            }
+            for edit in changed.values()
+        ],
+        "unchanged": [
+            {"title": key[0], "text": text} for key, text in edits.new.items() if key not in changed
+        ],
+        "is_reordered": edits.is_reordered,
+        "settings": [
+            {"name": name, "old": getattr(old, name), "new": getattr(new, name)}
+            for name in (*SETTINGS, "provider_model")
+            if old and getattr(old, name) != getattr(new, name)
+            if name != "provider_model" or old.model == new.model
+        ],
+    }
+
+
+def releases() -> QuerySet[Release]:
+    rows = Release.objects.select_related("user", "prompt", "version", "previous")
+    return rows.prefetch_related("amendments__user").defer("version__text", "previous__text")
+
+
+def release_row(release: Release) -> dict[str, Any]:
+    names = ("id", "kind", "percent", "reason", "overridden", "seen_version", "took_ms")
+    return {
+        **{name: getattr(release, name) for name in names},
+        **made_by(release),
+        "prompt": release.prompt.name,
+        "version": release.version.number,
+        "previous_version": release.previous and release.previous.number,
+        "preview": release.preview_id,
+        "amendments": list(map(amendment_row, release.amendments.all())),
+    }
+
+
+def amendment_row(amendment: Amendment) -> dict[str, Any]:
+    told = {name: getattr(amendment, name) for name in ("kind", "detail", "reason")}
+    return {**told, "case": amendment.case_id, **made_by(amendment)}
+
+
+def canary_beside_live(prompt: Prompt) -> dict[str, Any]:
+    if not (prompt.canary and prompt.live):
+        raise NotFound(_("No canary is running."))
+    # A change of its percentage is a release too, and does not begin the count again.
+    before = prompt.releases.exclude(kind=Release.Kind.CANARY, version=prompt.canary)[0]
+    since = prompt.releases.filter(pk__gt=before.pk).reverse()[0].created_at
+    return {
+        "since": timezone.localtime(since),
+        "percent": prompt.canary_percent,
+        **{
+            side: {"version": version.number, **asdict(traffic_of(prompt.name, version.number, since))}
+            for side, version in (("live", prompt.live), ("canary", prompt.canary))
+        },
+    }
+
+
+def alarms() -> QuerySet[Alarm]:
+    rows = Alarm.objects.select_related("prompt", "preview__version", "answered_by")
+    return rows.prefetch_related("corrections__user", "corrections__decided_by")
+
+
+def alarm_row(alarm: Alarm) -> dict[str, Any]:
+    return {
+        **{name: getattr(alarm, name) for name in ("id", "kind", "cases", "note", "is_overridden")},
+        "prompt": alarm.prompt.name,
+        "version": alarm.preview.version.number,
+        "preview": alarm.preview_id,
+        "created_at": timezone.localtime(alarm.created_at),
+        "answer": alarm.answer or None,
+        "answered_by": alarm.answered_by and alarm.answered_by.username,
+        "corrections": list(map(correction_row, alarm.corrections.all())),
+    }
+
+
+def correction_row(correction: Correction) -> dict[str, Any]:
+    base = correction.case.revisions.only(*correction.changes, "case").get(number=correction.base_revision)
+    return {
+        **{name: getattr(correction, name) for name in ("id", "reason", "state")},
+        **made_by(correction),
+        "case": correction.case_id,
+        "url": correction.alarm.prompt.get_absolute_url() + "#alarms",
+        "changes": [
+            {"name": name, "old": getattr(base, name), "new": new} for name, new in correction.changes.items()
+        ],
+        "decided_by": correction.decided_by and correction.decided_by.username,
+    }
+
+
+def _proposed() -> QuerySet[Correction]:
+    return Correction.objects.filter(state=Correction.State.PROPOSED)
+
+
+def waiting_for_people(request: HttpRequest) -> dict[str, Any]:
+    unanswered = Alarm.objects.filter(UNANSWERED).select_related("prompt", "preview__version")
+    return {
+        "alarms": unanswered[:10],
+        "corrections": _proposed().select_related("alarm__prompt", "user")[:10],
+    }
+
+
+def templates_for(named: tuple[str, str] | None) -> Iterator[str]:
+    """The version that a span names, and then the live ones."""
+    if named and named[1].isascii() and named[1].isdecimal() and len(named[1]) < 10:
+        yield from Version.objects.filter(prompt__name=named[0], number=named[1]).values_list(
+            "text", flat=True
+        )
+    live = Prompt.objects.filter(live__isnull=False, **({"name": named[0]} if named else {}))
+    yield from live.values_list("live__text", flat=True)[:MOST_TEMPLATES]
+
+
+def target_for(name: str, number: int | None) -> tuple[Target, str]:
+    if not (prompt := Prompt.objects.filter(name=name).first()):
+        hint = suggestion(name, Prompt.objects.values_list("name", flat=True))
+        raise Refusal(_("There is no prompt “%(name)s”.") % {"name": name} + hint, field="prompt")
+    if not (version := prompt.versions.filter(number=number).first() if number else prompt.live):
+        raise Refusal(
+            _("Name a version from 1 to %(last)d.") % {"last": prompt.latest_number}, field="version"
+        )
+    return version.target, str(version)

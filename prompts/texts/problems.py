@@ -1,0 +1,164 @@
+"""What is wrong with a prompt's placeholders, where, and how to mend it."""
+
+import re
+from bisect import bisect
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from django.utils.translation import gettext as _
+
+from evalplatform.core import placeholders
+from evalplatform.core.sections import split_sections
+from evalplatform.core.text import excerpt, nearest, suggestion
+from prompts.texts.langfuse import is_misread
+from prompts.texts.merging import MARKER
+
+KINDS = ["unknown_variable", "unclosed", "unused_variable", "full_width_brace", "missing_default"]
+KINDS += ["conflict_marker"]
+MOST_OF_A_KIND = 50
+_FULL_WIDTH = re.compile(r"[{｛]{1,2}[^{}｛｝\n]{0,100}｝[}｝]?|｛[{｛]?[^{}｛｝\n]{0,100}\}\}?|[｛｝]")
+# Braces around what is neither a name nor data, such as `{ name }`, `{user.name}` or `{{ name | upper }}`.
+_NEARLY = re.compile(r"""(?<![\\{])(\{\{?)([^{}"'“:\n]{1,100})\}\}?""")
+_BRACE = re.compile(r"""(["'`])[{}]\1|[“‘「][{}][”’」]|(?P<brace>[{}])""")
+_WORD = re.compile(r"\{*[ \t]*(\w{0,100})")
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    detail: str
+    fix: str
+    line: int | None = None
+    start: int | None = None
+    end: int | None = None
+
+
+class _Reading:
+    def __init__(self, text: str, variables: Collection[str]) -> None:
+        self.text, self.variables = text, variables
+        self.meant = {one.name for one in placeholders.find(text)}
+        """With the names that a faulty placeholder was after, so that one slip is one problem."""
+        self._breaks = [match.end() for match in re.finditer("\n", text)]
+        self._rest = _blanked(text, placeholders.PATTERN)
+
+    def _problem(self, kind: str, span: tuple[int, int], detail: str, fix: str) -> Problem:
+        shown = {"text": excerpt(self.text[span[0] : span[1]], 60)}
+        return Problem(kind, detail % shown, fix, bisect(self._breaks, span[0]) + 1, *span)
+
+    def _meant_by(self, words: str) -> str | None:
+        if name := nearest(words.strip()[:100], self.variables):
+            self.meant.add(name)
+        return name
+
+    def unknown(self) -> Iterator[Problem]:
+        for one in placeholders.find(self.text):
+            if one.name not in self.variables:
+                self._meant_by(one.name)
+                fix = suggestion(one.name[:100], self.variables).strip()
+                fix = fix or _("Declare it, or put a backslash before it to keep it as text.")
+                detail = _("%(text)s is not a declared variable.")
+                yield self._problem("unknown_variable", (one.start, one.end), detail, fix)
+
+    def misshapen(self) -> Iterator[Problem]:
+        for match in _NEARLY.finditer(self._rest):
+            is_double, squashed = len(match[1]) == 2, re.sub(r"[\s._-]", "", match[2]).casefold()
+            known = (name for name in self.variables if name.replace("_", "").casefold() == squashed)
+            if is_double or any(known):
+                name = self._meant_by(match[2].partition("|")[0]) or _("name")
+                detail = _("%(text)s is no placeholder, and would reach the model as it is.")
+                fix = _("Write {%(name)s}.") % {"name": name}
+                yield self._problem("unknown_variable", match.span(), detail, fix)
+
+    def full_width(self) -> Iterator[Problem]:
+        for match in _FULL_WIDTH.finditer(self.text):
+            self._meant_by(match[0].strip("{}｛｝"))
+            mended = excerpt(match[0].replace("｛", "{").replace("｝", "}"), 60)
+            detail = _("%(text)s has a full-width brace, as a Chinese input method types it.")
+            fix = _("Switch to half-width and write %(text)s") % {"text": mended}
+            yield self._problem("full_width_brace", match.span(), detail, fix)
+
+    def unclosed(self) -> Iterator[Problem]:
+        opened: list[int] = []
+        for match in _BRACE.finditer(_blanked(self._rest, _FULL_WIDTH)):
+            if match["brace"] == "{":
+                opened.append(match.start())
+            elif match["brace"] and opened:
+                opened.pop()
+            elif match["brace"]:
+                yield from self._never_opened(match.start())
+        for start in opened:
+            if not (start and self.text[start - 1] == "{" and start - 1 in opened):
+                yield self._never_closed(start)
+
+    def _never_closed(self, start: int) -> Problem:
+        word = _WORD.match(self.text, start)
+        assert word
+        # Chinese has no space at which the name would end.
+        name = max((one for one in self.variables if word[1].startswith(one)), key=len, default=None)
+        self.meant.add(name or "")
+        fix = _("Close it, or put quotation marks around it to keep it as text.")
+        fix = _("Write {%(name)s}.") % {"name": name} if name else fix
+        return self._problem("unclosed", word.span(), _("The brace at %(text)s is never closed."), fix)
+
+    def _never_opened(self, at: int) -> Iterator[Problem]:
+        before = self.text[max(at - 110, 0) : at].rstrip("} ")
+        if name := max((one for one in self.variables if before.endswith(one)), key=len, default=None):
+            self.meant.add(name)
+            span = (self.text.rindex(name, 0, at), at + 1)
+            detail = _("The brace at %(text)s was never opened.")
+            yield self._problem("unclosed", span, detail, _("Write {%(name)s}.") % {"name": name})
+
+    def markers(self) -> Iterator[Problem]:
+        for match in MARKER.finditer(self.text):
+            fix = _("Keep the wording that you want, and delete this line.")
+            yield self._problem("conflict_marker", match.span(), _("%(text)s is left from a merge."), fix)
+
+
+def _blanked(text: str, pattern: re.Pattern[str]) -> str:
+    return pattern.sub(lambda match: "\0" * len(match[0]), text)
+
+
+def find_problems(text: str, variables: Collection[str]) -> list[Problem]:
+    reading = _Reading(text, variables)
+    finders = (reading.unknown, reading.misshapen, reading.full_width, reading.unclosed, reading.markers)
+    found = [problem for find in finders for problem in islice(find(), MOST_OF_A_KIND)]
+    return sorted(found, key=lambda problem: problem.start or 0) + [
+        Problem(
+            "unused_variable",
+            _("“%(name)s” is declared, but the text does not use it.") % {"name": name},
+            _("Write {%(name)s} in the text, or remove the variable.") % {"name": name},
+        )
+        for name in variables
+        if name not in reading.meant
+    ]
+
+
+def missing_defaults(text: str, variables: Collection[str], sent: Collection[str]) -> list[Problem]:
+    """`sent` are the names that will have a value: the live version's variables, and those with a default."""
+    first = {one.name: one for one in reversed(placeholders.find(text))}
+    return [
+        Problem(
+            "missing_default",
+            _("The live version has no “%(name)s”, so callers do not send it yet.") % {"name": name},
+            _("Give it a default."),
+            text.count("\n", 0, first[name].start) + 1,
+            first[name].start,
+            first[name].end,
+        )
+        for name in variables
+        if name not in sent and name in first
+    ]
+
+
+def find_warnings(text: str) -> list[str]:
+    warnings = []
+    if text.strip() and not any(section.title for section in split_sections(text)):
+        warnings.append(
+            _("There are no headings. With lines such as “# Refunds”, a change can be traced to its section.")
+        )
+    if is_misread(text):
+        warnings.append(
+            _("The Langfuse SDK would fill this in wrongly, because plain double braces stand in its way.")
+        )
+    return warnings

@@ -1,0 +1,52 @@
+"""How one version of a prompt has fared, by the traces that name it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from statistics import fmean
+
+from evalplatform.core.percentiles import nearest_rank
+from trajectories.costs import Prices
+from trajectories.models import Facet, Mark, Trajectory
+from trajectories.storage.refreshing import prompt_facet
+
+MOST_READ = 2000
+
+
+@dataclass(frozen=True)
+class Traffic:
+    calls: int
+    marked_calls: int
+    marks: dict[str, int]
+    median_ms: int | None
+    p95_ms: int | None
+    mean_input_tokens: float | None
+    mean_output_tokens: float | None
+    is_sample: bool
+
+
+def traffic_of(name: str, version: int, since: datetime) -> Traffic:
+    """From the latest trajectories that got a span since then."""
+    naming = Facet.objects.filter(kind="prompt_version", value=prompt_facet(name, str(version)))
+    found = Trajectory.objects.filter(pk__in=naming.values("trajectory"), received_at__gte=since)
+    latest = list(found.order_by("-received_at").only("packed_outline")[:MOST_READ])
+    turns = [turn for one in latest for turn in one.outline.turns if turn.prompt == [name, str(version)]]
+    marks = Counter(mark for turn in turns for mark in turn.marks)
+    times = sorted(turn.duration_ms for turn in turns if turn.duration_ms is not None)
+    prices = Prices()
+    usages = [prices.usage(turn.tokens, None) for turn in turns]
+    return Traffic(
+        len(turns),
+        sum(bool(turn.marks) for turn in turns),
+        {mark: marks[mark] for mark in Mark.values},
+        nearest_rank(times, 0.5),
+        nearest_rank(times, 0.95),
+        _mean([usage.input_tokens for usage in usages]),
+        _mean([usage.output_tokens for usage in usages]),
+        len(latest) == MOST_READ,
+    )
+
+
+def _mean(counts: list[int | None]) -> float | None:
+    known = [count for count in counts if count is not None]
+    return round(fmean(known), 1) if known else None
