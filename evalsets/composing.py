@@ -1,6 +1,6 @@
 """A case from what a user gave, laid over a recording or over the case's last revision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -8,10 +8,10 @@ from django.utils.translation import gettext as _
 from evalplatform.core.errors import Refusal
 from evalplatform.core.sources import load_exchange
 from evalplatform.scoring.assertions import Observed, check
-from evalsets.drafts import DECIDING, FIELDS, INCIDENT, Draft, clean_draft, clean_group
+from evalsets.contexts import text_of
+from evalsets.drafts import DECIDING, FIELDS, INCIDENT, INPUT_NAMES, Draft, clean_draft, clean_group
 from evalsets.models import Case
 from evalsets.recovering import recorded_fields, variables_in
-from evalsets.targets import text_of
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,70 @@ def compose(given: dict[str, Any], case: Case | None = None) -> Composed:
             if not replaces or replaces > len(context["messages"]):
                 raise Refusal(_("Choose the message that the template made."), field="template")
             fields["variables"] |= variables_in(text_of(context["messages"][replaces - 1]), given["template"])
-    draft = clean_draft(fields | {name: value for name, value in given.items() if name in FIELDS})
+    typed = {name: value for name, value in given.items() if name in FIELDS}
+    if "source" in given:
+        fields["variables"] = _without_input(fields["variables"], fields["input"])
+    if given.get("max_steps") is None:
+        typed.pop("max_steps", None)
+    draft = clean_draft(fields | typed)
+    if "source" in given:
+        values = {name: value.strip() for name, value in fields["variables"].items()}
+        made_from = [name for name, value in values.items() if value and value in fields["input"]]
+        draft = _laid_over(draft, fields["input"], made_from)
+    elif case:
+        draft = _laid_over(draft, fields["input"], draft.input_variables or case.latest.draft.input_variables)
     return Composed(draft, draft.bad_output or recorded_reply)
 
 
+def _without_input(variables: dict[str, str], text: str) -> dict[str, str]:
+    """`{question}` takes the input anyway, and a variable of that name would hide any change to it."""
+    return {
+        name: value
+        for name, value in variables.items()
+        if not (name.casefold() in INPUT_NAMES and text and value.strip() == text.strip())
+    }
+
+
+def _laid_over(draft: Draft, old_input: str, made_from: list[str]) -> Draft:
+    draft = draft.made_from(made_from) if made_from else draft
+    return draft if draft.input == old_input else replace(draft, input=old_input).reworded(draft.input)
+
+
 def _last_fields(case: Case, given: dict[str, Any]) -> dict[str, Any]:
-    fields = case.latest.draft.as_json()
+    old = case.latest
+    fields, group = old.draft.as_json(), clean_group(given.get("group", old.group))
+    is_promoted = group in DECIDING and group != old.group
+    is_switched = given.get("checks", old.checks) != old.checks
+    resets_steps = given.get("max_steps", old.max_steps) is None
     # A case that goes back to a deciding group gets back the context that it had there.
-    if case.latest.group not in DECIDING and clean_group(given.get("group")) in DECIDING:
+    if is_promoted and old.group not in DECIDING:
         earlier = case.revisions.filter(group__in=DECIDING).order_by("-number").first()
         fields["context"] = earlier and earlier.context
+    recorded = {}
+    if is_promoted or is_switched or resets_steps:
+        recorded = _reloaded(case, given.get("checks", old.checks))
+    if resets_steps:
+        fields["max_steps"] = recorded.get("max_steps")
+    if not recorded:
+        return fields
+    if is_promoted and not fields["context"]:
+        fields["context"] = recorded["context"]
+    elif is_switched and fields["context"]:
+        # Which tools are offered depends on what is checked.
+        fields["context"]["parameters"]["tools"] = recorded["context"]["parameters"].get("tools")
+    lacks_output = group == INCIDENT and is_promoted and not old.bad_output
+    if lacks_output or (is_switched and (group == INCIDENT or old.bad_output)):
+        fields["bad_output"] = recorded["bad_output"]
     return fields
+
+
+def _reloaded(case: Case, checks: str) -> dict[str, Any]:
+    """Empty for a case that was typed, or whose source is gone."""
+    try:
+        exchange = load_exchange(kind=case.source_kind, id=case.source_id or 0)
+    except Refusal:
+        return {}
+    return recorded_fields(exchange, {"checks": checks})
 
 
 def observed_in(reply: dict[str, Any], draft: Draft) -> Observed:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -17,7 +17,7 @@ from evalplatform.core.placeholders import is_name
 from evalplatform.core.text import excerpt, storable
 from evalplatform.core.validation import refuse_unknown_names
 from evalplatform.scoring.assertions import clean_assertion
-from evalsets.contexts import clean_context, clean_reply
+from evalsets.contexts import clean_context, clean_reply, question_in
 
 INCIDENT, CORE, PARAPHRASE, NORMAL = "incident", "core", "paraphrase", "normal"
 GROUPS = {
@@ -42,7 +42,9 @@ MAX_GROUP_LENGTH, MAX_ASSERTIONS, MAX_RUBRICS, MAX_VARIABLES, MAX_STEPS, MAX_WEI
     30,
     1000,
 )
-MAX_CASES = 50_000
+MAX_CASES, USUAL_STEPS = 50_000, 8
+INPUT_VARIABLES, WRITTEN_BY = "input_variables", "written_by_model"
+"""Names in a case's metadata, where they survive an export."""
 
 
 @dataclass
@@ -57,7 +59,7 @@ class Draft:
     """What a judge scores for this case, in place of the set's rubric."""
     metadata: dict[str, Any] = field(default_factory=dict)
     checks: str = FINAL_ANSWER
-    max_steps: int = 8
+    max_steps: int = USUAL_STEPS
     context: dict[str, Any] | None = None
     bad_output: dict[str, Any] | None = None
 
@@ -67,14 +69,36 @@ class Draft:
         return digest_of([self.input, self.variables])
 
     @property
+    def context_key(self) -> str:
+        """Tells apart the cases that have one `key`."""
+        return digest_of([self.context, self.checks])
+
+    @property
+    def input_variables(self) -> list[str]:
+        """Those that a recorded input was rendered from."""
+        names = self.metadata.get(INPUT_VARIABLES)
+        return sorted(name for name in self.variables if name in names) if isinstance(names, list) else []
+
+    def made_from(self, names: list[str]) -> "Draft":
+        others = {name: value for name, value in self.metadata.items() if name != INPUT_VARIABLES}
+        return replace(self, metadata=others | {INPUT_VARIABLES: names} if names else others)
+
+    def reworded(self, text: str) -> "Draft":
+        """A variable that repeats the input follows it, or else a prompt would send the old wording."""
+        old = self.input.strip() if text.strip() else ""
+        same = {name: text for name, value in self.variables.items() if old and value.strip() == old}
+        draft = replace(self, input=text, variables=self.variables | same)
+        return draft.made_from([name for name in self.input_variables if name in same])
+
+    @property
     def digest(self) -> str:
         """Equal for revisions whose results can be compared."""
         tested = [self.input, self.variables, self.assertions, self.checks, self.max_steps, self.context]
-        return digest_of(tested)
+        return digest_of([*tested, *self.input_variables])
 
     def asks_as(self, other: "Draft") -> bool:
         """Whether a model is put through the same, whatever is then asserted."""
-        names = ("input", "variables", "context", "checks", "max_steps")
+        names = ("input", "variables", "context", "checks", "max_steps", "input_variables")
         return all(getattr(self, name) == getattr(other, name) for name in names)
 
     @property
@@ -104,8 +128,10 @@ def clean_draft(given: Mapping[str, Any]) -> Draft:
             except Refusal as refusal:
                 detail = f"{name}: {refusal.detail}"
                 raise Refusal(detail, code=refusal.code, fields={name: [refusal.detail]}) from None
-    draft.rubrics = _rubrics([*draft.rubrics, *(one["value"] for one in draft.assertions if _is_rubric(one))])
-    draft.assertions = [one for one in draft.assertions if not _is_rubric(one)]
+    draft.rubrics = _rubrics([*draft.rubrics, *(one["value"] for one in draft.assertions if is_rubric(one))])
+    draft.assertions = [one for one in draft.assertions if not is_rubric(one)]
+    if draft.context and not draft.input:
+        draft.input = question_in(draft.context["messages"])
     if draft.group not in DECIDING:
         draft.context = None
     if not (draft.input.strip() or draft.context or any(map(str.strip, draft.variables.values()))):
@@ -172,15 +198,20 @@ def _variables(value: Any) -> dict[str, str]:
     return {name: _text(as_text(inner)) for name, inner in value.items()}
 
 
-def _is_rubric(assertion: Any) -> bool:
+def is_rubric(assertion: Any) -> bool:
     return isinstance(assertion, dict) and assertion.get("type") in RUBRIC_TYPES and "value" in assertion
+
+
+def clean_check(given: Any) -> dict[str, Any]:
+    """An assertion, or a rubric that is written as one."""
+    return {**given, "value": _text(given["value"])} if is_rubric(given) else clean_assertion(given)
 
 
 def _assertions(value: Any) -> list[dict[str, Any]]:
     cleaned = []
     for number, one in enumerate(_collection(value, list, MAX_ASSERTIONS), start=1):
         try:
-            cleaned.append(one if _is_rubric(one) else clean_assertion(one))
+            cleaned.append(clean_check(one))
         except Refusal as refusal:
             raise Refusal(f"#{number}: {refusal.detail}", code=refusal.code) from None
     return cleaned

@@ -6,12 +6,13 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core.errors import Refusal
 from evalplatform.core.text import excerpt
-from evalplatform.scoring.assertions import check, clean_assertion
+from evalplatform.scoring.assertions import check
 from evalsets.composing import compose, observed_in, refuse_harmless_incident
-from evalsets.drafts import DECIDING, Draft
+from evalsets.contexts import text_of
+from evalsets.drafts import DECIDING, Draft, clean_check, is_rubric
 from evalsets.models import Case, EvalSet
 from evalsets.selectors import similar_cases
-from evalsets.targets import Target, text_of
+from evalsets.targets import Target
 
 MESSAGE_PREVIEW = 2000
 
@@ -23,7 +24,9 @@ def preview_case(given: dict[str, Any], case: Case | None, evalset: EvalSet | No
     composed = compose({**given, "assertions": [one for one, _problem in tried if one]}, case)
     draft, reply = composed.draft, composed.recorded_reply
     checks = [
-        vars(check(one, observed_in(reply, draft))) if one and reply else {"passed": None, "detail": problem}
+        vars(check(one, observed_in(reply, draft)))
+        if one and reply and not is_rubric(one)
+        else {"passed": None, "detail": problem}
         for one, problem in tried
     ]
     try:
@@ -32,7 +35,7 @@ def preview_case(given: dict[str, Any], case: Case | None, evalset: EvalSet | No
     except Refusal as refusal:
         problem = refusal.detail
     return {
-        **{name: getattr(draft, name) for name in ("input", "variables")},
+        **{name: getattr(draft, name) for name in ("input", "variables", "max_steps")},
         "recorded_output": reply,
         "checks": [
             {**found, "is_valid": bool(one)} for found, (one, _problem) in zip(checks, tried, strict=True)
@@ -47,7 +50,7 @@ def preview_case(given: dict[str, Any], case: Case | None, evalset: EvalSet | No
 
 def _tried(assertion: Any) -> tuple[dict[str, Any] | None, str]:
     try:
-        return clean_assertion(assertion), ""
+        return clean_check(assertion), ""
     except Refusal as refusal:
         return None, refusal.detail
 

@@ -10,30 +10,33 @@ from evalplatform.core import placeholders
 from evalplatform.core.errors import Refusal
 from evalplatform.core.sources import Exchange
 from evalsets import registry
-from evalsets.contexts import first_system_message
-from evalsets.drafts import NEXT_ACTION
-from evalsets.targets import last_user_place, text_of
+from evalsets.contexts import first_system_message, question_in, text_of
+from evalsets.drafts import MAX_STEPS, NEXT_ACTION, USUAL_STEPS
 
 MATCH_SECONDS = 0.5
+SPARE_STEPS = 4
 
 
 def recorded_fields(exchange: Exchange, given: dict[str, Any]) -> dict[str, Any]:
     """A draft's fields. `given` is what the user has chosen so far."""
-    messages, asked = exchange.messages, last_user_place(exchange.messages)
+    messages, parameters = exchange.messages, exchange.parameters
     replaces = given.get("replaces", first_system_message(messages))
     variables = {name: value for name, value in exchange.variables.items() if placeholders.is_name(name)}
     if not variables and replaces and replaces <= len(messages):
         templates = (one for find in registry.template_sources for one in find(exchange.prompt))
         variables = _first_match(text_of(messages[replaces - 1]), templates)
     is_next = given.get("checks") == NEXT_ACTION
+    if exchange.later_tools and not is_next:
+        parameters = {**parameters, "tools": [*(parameters.get("tools") or ()), *exchange.later_tools]}
     return {
-        "input": "" if asked is None else text_of(messages[asked]),
+        "input": question_in(messages),
+        "max_steps": min(max(exchange.steps + SPARE_STEPS, USUAL_STEPS), MAX_STEPS),
         "variables": variables,
         "bad_output": exchange.reply if is_next else exchange.final_reply or exchange.reply,
         "context": {
             "messages": messages,
             "replaces": replaces,
-            "parameters": exchange.parameters,
+            "parameters": parameters,
             "recording": exchange.recording,
             "documents": exchange.documents,
         },

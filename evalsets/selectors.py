@@ -1,9 +1,10 @@
 """Sets and cases, as the API gives them."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, F, QuerySet
 from django.db.models.functions import TruncDate
 from django.utils import timezone
 
@@ -12,7 +13,7 @@ from evalplatform.core.roles import Ability, can
 from evalplatform.jobs.models import Status
 from evalplatform.scoring.assertions import value_text
 from evalsets import subsets
-from evalsets.drafts import GROUPS, INCIDENT, NORMAL
+from evalsets.drafts import GROUPS, INCIDENT, NORMAL, WRITTEN_BY, Draft
 from evalsets.models import Case, EvalSet, Revision, Run
 from evalsets.running.progress import run_row
 from evalsets.similarity import most_similar
@@ -60,6 +61,13 @@ def whole_case(case: Case) -> dict[str, Any]:
         "source": origin and vars(origin),
         "source_kind": case.source_kind or None,
     }
+
+
+def exported_drafts(evalset: EvalSet) -> Iterator[Draft]:
+    for revision in evalset.revisions.annotate(writer=F("case__written_by")).order_by("case").iterator():
+        if revision.writer:
+            revision.draft.metadata[WRITTEN_BY] = revision.writer
+        yield revision.draft
 
 
 def similar_cases(evalset: EvalSet, wording: str, *, besides: int | None = None) -> list[dict[str, Any]]:

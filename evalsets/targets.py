@@ -9,10 +9,10 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core import placeholders
 from evalplatform.core.errors import Refusal
+from evalsets.contexts import Message, last_user_place, with_text
 from evalsets.drafts import INPUT_NAMES, Draft, digest_of
 
 CONTEXT_NAME = "context"
-Message = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,12 @@ class Target:
             for message, names in zip(self.messages, self._names, strict=True)
         )
 
+    def rewrites_input(self, case: Draft) -> bool:
+        """Whether it ends in a user message made of the variables that the recorded input was made of."""
+        if not (case.input_variables and self.messages and self.messages[-1]["role"] == "user"):
+            return False
+        return not set(map(str.casefold, self._names[-1])).isdisjoint(map(str.casefold, case.input_variables))
+
     def request_for(self, case: Draft, documents: list[dict[str, str]] | None = None) -> list[Message]:
         """`documents` are what the retrieval address gave just now."""
         prompt = self._rendered(case, documents)
@@ -56,7 +62,7 @@ class Target:
         if documents and not is_placed:
             system = prompt.pop(0)["content"] + "\n\n" if prompt and prompt[0]["role"] == "system" else ""
             prompt.insert(0, {"role": "system", "content": system + documents_text(documents)})
-        if case.input and not self._asks_the_input:
+        if case.input and not (self._asks_the_input or self.rewrites_input(case)):
             prompt.append({"role": "user", "content": case.input})
         if not prompt:
             raise Refusal(_("The case has no input, so it needs a prompt that uses its variables."))
@@ -84,15 +90,18 @@ class Target:
         messages, replaces = list(case.context["messages"]), case.context["replaces"]
         asked = last_user_place(messages)
         if asked is not None:
-            is_wrapped = self._asks_the_input and prompt[-1]["role"] == "user" and replaces != asked + 1
+            asks = (self._asks_the_input and prompt[-1]["role"] == "user") or self.rewrites_input(case)
+            is_wrapped = asks and replaces != asked + 1
             messages[asked] = with_text(
                 messages[asked], prompt.pop()["content"] if is_wrapped else case.input
             )
         if not replaces:
             return [*prompt, *messages]
+        replaced = messages[replaces - 1]
         if len(prompt) == 1:
-            prompt = [with_text(messages[replaces - 1], prompt[0]["content"])]
-        messages[replaces - 1 : replaces] = prompt or [messages[replaces - 1]]
+            is_added = (prompt[0]["role"], replaced["role"]) == ("user", "system")
+            prompt = [replaced, *prompt] if is_added else [with_text(replaced, prompt[0]["content"])]
+        messages[replaces - 1 : replaces] = prompt or [replaced]
         return messages
 
     def parameters_for(self, case: Draft) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -107,21 +116,3 @@ class Target:
 
 def documents_text(documents: list[dict[str, str]]) -> str:
     return "\n\n".join(f"[{one['id'] or rank}] {one['text']}" for rank, one in enumerate(documents, start=1))
-
-
-def last_user_place(messages: list[Message]) -> int | None:
-    return next(
-        (place for place in reversed(range(len(messages))) if messages[place]["role"] == "user"), None
-    )
-
-
-def text_of(message: Message) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else content[0]["text"]
-
-
-def with_text(message: Message, text: str) -> Message:
-    """Its images stay."""
-    content = message.get("content")
-    is_parts = isinstance(content, list)
-    return {**message, "content": [{**content[0], "text": text}, *content[1:]] if is_parts else text}  # type: ignore[index]

@@ -10,7 +10,7 @@ from evalplatform.core.errors import Refusal
 from evalplatform.core.sources import Conversation, Exchange
 from evalplatform.core.text import storable
 from evalplatform.gateway.models import LanguageModel
-from evalplatform.gateway.requests import MAX_MESSAGES, given_parameters
+from evalplatform.gateway.requests import MAX_MESSAGES, MAX_TOOLS, given_parameters
 from trajectories.assembly.outline import Turn
 from trajectories.assembly.results import answered_calls
 from trajectories.costs import Prices
@@ -88,7 +88,18 @@ def exchange_of(span: StoredSpan) -> Exchange:
         _documents(shown, chain),
         {storable(name): storable(as_text(value)) for name, value in variables.items()},
         (turn.prompt[0], turn.prompt[1]) if turn.prompt else None,
+        len(chain),
+        _later_tools(shown, chain, request.tools),
     )
+
+
+def _later_tools(shown: Shown, chain: list[Turn], first: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    tools = {tool["function"]["name"]: tool for tool in first}
+    known = len(tools)
+    for turn in {one.tools: one for one in chain if one.tools != chain[0].tools and not one.gap}.values():
+        for tool in recorded_request(shown, turn).tools:
+            tools.setdefault(tool["function"]["name"], tool)
+    return list(tools.values())[known:MAX_TOOLS]
 
 
 def _until_answered(shown: Shown, turn: Turn) -> list[Turn]:
@@ -140,9 +151,19 @@ def _recording(shown: Shown, chain: list[Turn]) -> list[dict[str, Any]]:
     return [*near, *({**entry, "is_near": False} for entry in others.values())]
 
 
+def _has_same_question(shown: Shown, earlier: Turn, turn: Turn) -> bool:
+    old, new = ([one.key for one in shown.input(each) if one.role == "user"] for each in (earlier, turn))
+    # A history may be trimmed between two tool calls.
+    return old == new or (old[-1:] == new[-1:] and shown.input(turn)[-1].role != "user")
+
+
 def _documents(shown: Shown, chain: list[Turn]) -> list[dict[str, str]] | None:
-    """The newest retrieval's first, since a citation by rank means that one. None if none was recorded."""
-    turns = [turn for turn in shown.turns[: chain[-1].number] if turn.agent == chain[0].agent]
+    """Since the last user message, or None. The newest first, since a citation by rank means those."""
+    turns = list(chain)
+    while (first := turns[0]).previous and not first.is_fresh:
+        if not _has_same_question(shown, earlier := shown.turns[first.previous - 1], first):
+            break
+        turns.insert(0, earlier)
     retrievals = [shown.facts(one.span) for turn in reversed(turns) for one in turn.retrievals]
     if all(facts.found is None for facts in retrievals):
         return None

@@ -39,6 +39,10 @@ class Exchange:
     variables: dict[str, Any] = field(default_factory=dict)
     prompt: tuple[str, str] | None = None
     """The name and version that it says it used."""
+    steps: int = 1
+    """The model calls up to the final reply."""
+    later_tools: list[dict[str, Any]] = field(default_factory=list)
+    """Those that were first offered on the way to it."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import IO, Any
 
@@ -15,12 +16,12 @@ from evalplatform.core.tables.reading import refuse_rows
 from evalplatform.core.text import excerpt
 from evalsets import registry
 from evalsets.composing import compose, refuse_harmless_incident
-from evalsets.drafts import DECIDING, FIELDS, MAX_CASES, Draft
+from evalsets.drafts import DECIDING, FIELDS, MAX_CASES, WRITTEN_BY, Draft
 from evalsets.files import CaseFile, read_cases
 from evalsets.models import Case, EvalSet, Revision
 from evalsets.similarity import terms_in
 
-TITLE_LENGTH = 120
+TITLE_LENGTH, WRITER_LENGTH = 120, 100
 
 
 def lock_set(evalset_id: int) -> None:
@@ -46,13 +47,27 @@ def _revision_fields(actor: User, draft: Draft) -> dict[str, Any]:
     }
 
 
+def _take_writer(draft: Draft) -> tuple[str, Draft]:
+    """An export names the model that wrote a case in its metadata."""
+    writer = draft.metadata.get(WRITTEN_BY)
+    if not (isinstance(writer, str) and 0 < len(writer) <= WRITER_LENGTH):
+        return "", draft
+    return writer, replace(
+        draft, metadata={name: one for name, one in draft.metadata.items() if name != WRITTEN_BY}
+    )
+
+
 @transaction.atomic
 def store_cases(*, actor: User, evalset: EvalSet, drafts: Sequence[Draft], **fields: Any) -> list[Case]:
     require(actor, Ability.STAFF)
     lock_set(evalset.pk)
     if evalset.cases.exclude(state=Case.State.REMOVED).count() + len(drafts) > MAX_CASES:
         raise Refusal(_("A set may hold %(limit)d cases.") % {"limit": MAX_CASES}, code="set_full")
-    cases = Case.objects.bulk_create(Case(evalset_id=evalset.pk, **fields) for _draft in drafts)
+    taken = list(map(_take_writer, drafts))
+    drafts = [draft for _writer, draft in taken]
+    cases = Case.objects.bulk_create(
+        Case(evalset_id=evalset.pk, **{"written_by": writer, **fields}) for writer, _draft in taken
+    )
     rows = [
         {"case_id": case.pk, "number": 1, **_revision_fields(actor, draft)}
         for case, draft in zip(cases, drafts, strict=True)

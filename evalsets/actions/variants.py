@@ -23,7 +23,7 @@ from evalplatform.gateway.requests import chat_messages
 from evalplatform.gateway.selectors import find_models
 from evalplatform.jobs.processes import ENDS_CLEANLY
 from evalsets.actions.cases import store_cases
-from evalsets.drafts import PARAPHRASE
+from evalsets.drafts import INPUT_NAMES, PARAPHRASE
 from evalsets.models import Case, Revision
 
 # Addressed to a model, so not translated.
@@ -66,8 +66,11 @@ def propose_variants(*, actor: User, case: Case, model: str, count: int = 3) -> 
             "reply": excerpt(result.answer, 200)
         }
         raise Refusal(detail, code="no_variants")
-    plain = replace(original, group=PARAPHRASE, context=None, bad_output=None)
-    drafts = [replace(plain, input=text) for text in list(new.values())[:count]]
+    # Such a variable would be sent in place of the new wording.
+    hiding = {name for name in original.input_variables if name.casefold() in INPUT_NAMES}
+    variables = {name: value for name, value in original.variables.items() if name not in hiding}
+    plain = replace(original, group=PARAPHRASE, variables=variables, context=None, bad_output=None)
+    drafts = [plain.reworded(text) for text in list(new.values())[:count]]
     with transaction.atomic():
         audit(actor, "case.reword", case, model=model, variants=len(drafts))
         marks = {"state": Case.State.PROPOSED, "variant_of": case, "written_by": writer.code}

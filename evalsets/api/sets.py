@@ -117,7 +117,7 @@ class EvalSetViewSet(Resource):
     @action(detail=True)
     def export(self, request: Request, pk: str) -> FileResponse:
         file_type = validated(requests.CaseExportSerializer, request.query_params)["format"]
-        drafts = (revision.draft for revision in self.get_object().revisions.order_by("case").iterator())
+        drafts = selectors.exported_drafts(self.get_object())
         return FileResponse(
             io.BytesIO(write_cases(drafts, file_type)),
             as_attachment=True,

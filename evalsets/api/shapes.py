@@ -130,6 +130,7 @@ class PreviewedMessageSerializer(Serializer):
 class CasePreviewSerializer(Serializer):
     input = CharField()
     variables = DictField(child=CharField())
+    max_steps = IntegerField(help_text=_("As given, or else enough for the recorded calls."))
     recorded_output = ReplySerializer(**NULLABLE)
     checks = TriedAssertionSerializer(many=True)
     problem = CharField(**NULLABLE, help_text=_("Why it could not be saved yet."))
@@ -274,8 +275,12 @@ class RunComparisonSerializer(Serializer):
     only_in_baseline = IntegerField()
     p_value = FloatField(help_text=_("McNemar's exact test, two-sided."))
     in_words = CharField()
-    baseline_rate = RateSerializer()
-    baseline_score = FloatField(**NULLABLE, help_text=_("Null unless the judge and rubric are the same."))
+    rate = RateSerializer(help_text=_("This run's, of the cases that both runs have."))
+    baseline_rate = RateSerializer(help_text=_("Of the same cases."))
+    score = FloatField(**NULLABLE, help_text=_("This run's, of the cases that both scored by one rubric."))
+    baseline_score = FloatField(
+        **NULLABLE, help_text=_("Of the same cases. Null unless the judge and rubric are the same.")
+    )
 
 
 class BoardRowSerializer(Serializer):

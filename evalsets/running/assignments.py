@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -59,10 +60,23 @@ class Assignment(Convoy):
                 if change.run.status == Status.PENDING:
                     change.run.status = Status.RUNNING
 
-    def call(self, code: str, messages: list[dict[str, Any]], source: str, **options: Any) -> Call:
+    @cached_property
+    def retrievals(self) -> asyncio.Semaphore:
+        """Rows are claimed ahead of their calls, so the convoy's limit does not hold these back."""
+        return asyncio.Semaphore(self.run.concurrency)
+
+    def call(
+        self, code: str, pinned: str, messages: list[dict[str, Any]], source: str, **options: Any
+    ) -> Call:
+        """`pinned` is the provider's name for the model when the run began."""
         if code not in self._models:
             detail = _("There is no model “%(code)s” any more.") % {"code": code}
             raise Refusal(detail, code="no_model")
+        if (now := self._models[code].model) != pinned:
+            detail = _(
+                "“%(code)s” now stands for %(now)s, but this run began with %(then)s. Start a new run."
+            )
+            raise Refusal(detail % {"code": code, "now": now, "then": pinned}, code="no_model")
         place = {"origin_kind": "run", "origin_id": self._run_id, "interactive": is_interactive(self._lane)}
         return Call(self._models[code], messages, self.run.user_id, source, **place, **options)  # type: ignore[arg-type]
 

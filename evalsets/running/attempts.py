@@ -101,12 +101,14 @@ async def attempt(row: Result) -> None:
     assignment, case = await Assignment.of(row), row.revision.draft
     target, address = assignment.run.target, assignment.run.evalset.retrieval_url
     try:
-        documents = await retrieve(address, case) if address and case.group not in DECIDING else None
+        documents = None
+        if address and case.group not in DECIDING:
+            async with assignment.retrievals:
+                documents = await retrieve(address, case)
         required, preferred = target.parameters_for(case)
         messages, observer = target.request_for(case, documents), Attempt(row, documents)
-        call = assignment.call(
-            target.model, messages, "eval", parameters=required, preferred=preferred, convoy=assignment
-        )
+        options = {"parameters": required, "preferred": preferred, "convoy": assignment}
+        call = assignment.call(target.model, assignment.run.provider_model, messages, "eval", **options)
         while not row.outcome:
             call = replace(call, messages=[*call.messages, *observer.next_messages])
             await calls.call_model(call, observer)
