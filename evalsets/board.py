@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from evalplatform.core.errors import Refusal
 from evalplatform.gateway.models import Slot
@@ -95,16 +96,36 @@ class Board:
             return None
         counts = self.counts()
         p_value = mcnemar_exact(counts[outcomes.WORSE], counts[outcomes.BETTER])
-        is_same_scale = self.run.scale and self.run.scale == self.baseline.scale
+        shared = self.entries.keys() & self.old.keys()
+        score, baseline_score = self._scores(self.baseline, shared)
+        compared = {name: counts[name] for name in ("worse", "better", "unchanged", "undecided")}
         return {
             "baseline": self.baseline.pk,
             **counts,
             "only_in_baseline": len(self.old.keys() - self.entries.keys()),
             "p_value": p_value,
-            "in_words": in_words(counts[outcomes.WORSE], counts[outcomes.BETTER], p_value),
-            "baseline_rate": _case_rate(list(self.old.values())),
-            "baseline_score": self.baseline.mean_score if is_same_scale else None,
+            "in_words": in_words(**compared, p_value=p_value),
+            "rate": _case_rate([self.entries[case] for case in shared]),
+            "baseline_rate": _case_rate([self.old[case] for case in shared]),
+            "score": score,
+            "baseline_score": baseline_score,
         }
+
+    def _scores(self, baseline: Run, shared: set[int]) -> tuple[float | None, float | None]:
+        """This run's mean and the baseline's, of the cases that one judge scored by one rubric in both."""
+        if not self.run.scale or self.run.scale != baseline.scale:
+            return None, None
+        own, old = (
+            dict(run.results.values_list("revision__case", "revision__rubrics"))
+            for run in (self.run, baseline)
+        )
+        pairs = [
+            (self.entries[case].score, self.old[case].score) for case in shared if own[case] == old[case]
+        ]
+        scored = [(now, then) for now, then in pairs if now is not None and then is not None]
+        if not scored:
+            return None, None
+        return round(fmean(now for now, _then in scored), 2), round(fmean(then for _now, then in scored), 2)
 
     def rates(self) -> dict[str, Any]:
         by_group: dict[str, list[Entry]] = defaultdict(list)
@@ -170,9 +191,17 @@ def _case_rate(entries: list[Entry]) -> dict[str, Any]:
     return _rate(counted[outcomes.PASSED], sum(counted[one] for one in outcomes.DECIDED))
 
 
-def in_words(worse: int, better: int, p_value: float) -> str:
-    if not worse and not better:
-        return _("No case changed.")
+def in_words(worse: int, better: int, p_value: float, *, unchanged: int = 0, undecided: int = 0) -> str:
+    if not (worse or better or unchanged):
+        return _("No case could be compared with the baseline.")
+    verdict = _difference(worse, better, p_value) if worse or better else _("No case changed.")
+    left_out = ngettext(
+        "%(count)d undecided case is left out.", "%(count)d undecided cases are left out.", undecided
+    )
+    return f"{verdict} {left_out % {'count': undecided}}" if undecided else verdict
+
+
+def _difference(worse: int, better: int, p_value: float) -> str:
     values = {"worse": worse, "better": better, "p": "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"}
     if p_value >= SIGNIFICANCE:
         text = _("%(worse)d worse and %(better)d better: a difference this small could be chance (%(p)s).")

@@ -64,6 +64,7 @@ def change_of(old: Standing, new: Standing) -> str:
     """One new fault makes a case worse, whatever else was mended."""
     if flipped(old.marks, new.marks, to=BROKE) or (old.outcome, new.outcome) == (PASSED, DIVERGED):
         return WORSE
-    if flipped(old.marks, new.marks, to=HELD) or (old.outcome, new.outcome) == (DIVERGED, PASSED):
+    is_mended = flipped(old.marks, new.marks, to=HELD) or (old.outcome, new.outcome) == (DIVERGED, PASSED)
+    if is_mended and (new.outcome != DIVERGED or old.outcome == DIVERGED):
         return BETTER
     return UNCHANGED if old.outcome in DECIDED and new.outcome in DECIDED else UNDECIDED

@@ -13,6 +13,8 @@ from evalplatform.core.text import excerpt, printable
 from evalsets import outcomes
 
 Attempt = dict[str, Any]
+Seen = dict[str, list[tuple[bool | None, bool]]]
+"""By assertion, whether it passed in each attempt, and whether that attempt diverged."""
 COUNTS = ("total", "passed", "failed", "errors", "unchecked", "skipped")
 JUNIT_TAGS = {
     outcomes.FAILED: "failure",
@@ -23,26 +25,51 @@ JUNIT_TAGS = {
 
 
 class Baseline:
-    """Cases match by their key, and assertions by what they say."""
+    """Cases match by their key, then by their context, and assertions by what they say."""
 
-    def __init__(self, content: bytes) -> None:
-        self._passes: dict[tuple[str, str], list[bool]] = defaultdict(list)
+    def __init__(self, content: bytes, cases: Iterable[tuple[str, str]] = ()) -> None:
+        """`cases` has the `key` and `context_key` of each case that runs now."""
+        self._seen: dict[str, dict[str | None, Seen]] = {}
+        self._cases = set(cases)
         try:
             for attempt in json.loads(content)["results"]:
-                for assertion in attempt["assertions"]:
-                    self._passes[attempt["key"], _identity(assertion)].append(assertion["passed"] is True)
+                contexts = self._seen.setdefault(attempt["key"], {})
+                seen = contexts.setdefault(attempt.get("context_key"), defaultdict(list))
+                for one in attempt["assertions"]:
+                    seen[_identity(one)].append((one["passed"], attempt.get("outcome") == outcomes.DIVERGED))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise Refusal(_("The baseline is not a file that --json wrote.")) from None
-        self.keys = {key for key, _assertion in self._passes}
+
+    def _matches(self, key: str, context_key: str) -> list[Seen]:
+        contexts = self._seen.get(key, {})
+        if context_key in contexts:
+            return [contexts[context_key]]
+        # Its context was edited, unless what the baseline has belongs to another of today's cases.
+        return [seen for other, seen in contexts.items() if (key, other) not in self._cases]
+
+    def count_new(self) -> int:
+        return sum(not any(self._matches(*case)) for case in self._cases)
+
+    def _standings(self, attempt: Attempt) -> tuple[outcomes.Standing, outcomes.Standing]:
+        matches, assertions = self._matches(attempt["key"], attempt["context_key"]), attempt["assertions"]
+        before = [[one for seen in matches for one in seen.get(_identity(each), ())] for each in assertions]
+        passes = ([passed for passed, _diverged in ones] for ones in before)
+        old = outcomes.marks_of(
+            False if False in ones else bool(ones and all(ones)) or None for ones in passes
+        )
+        has_diverged = any(diverged for ones in before for _passed, diverged in ones)
+        new = outcomes.marks_of(one["passed"] for one in assertions)
+        return (
+            outcomes.standing_of([(outcomes.outcome_of(old, has_diverged=has_diverged), old)]),
+            outcomes.standing_of([(attempt["outcome"], new)]),
+        )
 
     def is_worse(self, attempt: Attempt) -> bool:
-        before = [self._passes.get((attempt["key"], _identity(one)), []) for one in attempt["assertions"]]
-        held = [bool(passes) and all(passes) for passes in before]
-        if attempt["outcome"] == outcomes.DIVERGED and all(held):
-            return True
-        return any(
-            was and one["passed"] is False for was, one in zip(held, attempt["assertions"], strict=True)
-        )
+        return outcomes.change_of(*self._standings(attempt)) == outcomes.WORSE
+
+    def can_compare(self, attempt: Attempt) -> bool:
+        old, new = self._standings(attempt)
+        return any(outcomes.UNKNOWN not in pair for pair in zip(old.marks, new.marks, strict=True))
 
 
 def _identity(assertion: dict[str, Any]) -> str:
@@ -54,6 +81,8 @@ def title_of(attempt: Attempt) -> str:
 
 
 def cause_of(attempt: Attempt) -> str:
+    if not attempt["outcome"]:
+        return _("It was not run.")
     broken = [f"{one['text']} ({one['detail']})" for one in attempt["assertions"] if not one["passed"]]
     diverged = [_("It diverged from the recording.")] if attempt["diverged"] else []
     return attempt["error"] or "; ".join([*diverged, *broken]) or _("Nothing was checked.")
@@ -75,7 +104,7 @@ def write_junit(file: IO[str], name: str, summary: dict[str, Any], attempts: Ite
         "tests": summary["total"] + summary["skipped"],
         "failures": failures,
         "errors": summary["errors"],
-        "skipped": summary["unchecked"] + summary["skipped"] + summary["failed"] - failures,
+        "skipped": sum(summary[one] for one in ("unchecked", "skipped", "not_run", "failed")) - failures,
         "time": summary["duration_ms"] / 1000,
     }
     suite = Element("testsuite", name=_xml(name), **{key: str(count) for key, count in counts.items()})  # type: ignore[arg-type]

@@ -80,8 +80,8 @@ def plan_run(
     if len(cases) * repeats > MAX_ATTEMPTS:
         raise Refusal(_("A run may make %(limit)d attempts.") % {"limit": MAX_ATTEMPTS}, field="repeats")
     _refuse_if_no_case_fits(target, cases, has_retrieval=bool(evalset.retrieval_url))
-    earlier = evalset.runs.filter(pk=baseline) if baseline else _usual_baselines(evalset, subset)
     run = new_run(actor, evalset, target, model, subset=subset, repeats=repeats, **fields)
+    earlier = evalset.runs.filter(pk=baseline) if baseline else _usual_baselines(run)
     run.concurrency = min(concurrency or run.concurrency, run.concurrency)
     run.baseline_id, run.total = earlier.values_list("pk", flat=True).first(), len(cases) * repeats
     if baseline and not run.baseline_id:
@@ -104,9 +104,12 @@ def new_run(actor: User, evalset: EvalSet, target: Target, model: LanguageModel,
     )
 
 
-def _usual_baselines(evalset: EvalSet, subset: str) -> Any:
-    done = evalset.own_runs.filter(status=Status.DONE)
-    covering = done.filter(subset__in=[subset, subsets.ALL])
+def _usual_baselines(run: Run) -> Any:
+    done = run.evalset.own_runs.filter(status=Status.DONE)
+    # An experiment between two nights must not hide what changed from one to the next.
+    if run.trigger == Run.Trigger.SCHEDULE and (scheduled := done.filter(trigger=run.trigger)).exists():
+        return scheduled
+    covering = done.filter(subset__in=[run.subset, subsets.ALL])
     return covering if covering.exists() else done
 
 
@@ -189,6 +192,8 @@ def reopen(actor: User, run: Run, status: Status, lane: str = lanes.BULK) -> boo
         grades = run.grades.filter(status=status).update(**due)
         if not (results or grades):
             return False
+        for code in filter(None, [run.target.model if results else "", run.judge]):
+            find_models([code], field="model")
         change.run.errors -= results if status == Status.ERROR else 0
         change.run.judging += grades
         change.run.status = change.run.status if change.run.status in OPEN else Status.RUNNING

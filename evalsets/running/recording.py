@@ -44,7 +44,7 @@ def store_results(results: Sequence[Result], *, judge_provider: int | None = Non
             grades = [
                 Grade(result_id=one.pk, run_id=one.run_id, lane=one.lane, resource=judge_provider)
                 for one in ours
-                if one.outcome not in (outcomes.ERROR, outcomes.DIVERGED)
+                if one.outcome != outcomes.ERROR and not one.details.get("diverged")
             ]
             change.run.judging += len(Grade.objects.bulk_create(grades))
         if (

@@ -104,3 +104,8 @@ def test_a_schedule_keeps_local_time_across_a_change_of_clocks():
     with timezone.override("Europe/Berlin"):
         assert next_time(time(9), None, saturday) == datetime(2026, 3, 29, 7, tzinfo=UTC)
         assert next_time(time(10), 5, saturday) == datetime(2026, 4, 4, 8, tzinfo=UTC)
+
+
+def test_a_case_that_newly_diverges_is_never_better():
+    failed, diverged = (outcomes.standing_of([one]) for one in (("failed", "--"), ("diverged", "+-")))
+    assert outcomes.change_of(failed, diverged) == "unchanged"

@@ -1,3 +1,4 @@
+import asyncio
 import threading
 from datetime import timedelta
 
@@ -279,3 +280,109 @@ def test_fees_follow_a_change_of_currency(team):
     team.start()
     team.ask("put", "currency/", code="CNY", per_usd="7", convert=True)
     assert team.results(run)[0]["usage"]["fee"] == team.board(run)["spent"]["usage"]["fee"] == "0.0028"
+
+
+def test_the_verdict_says_what_could_not_be_compared(team, mock):
+    for text in "abc":
+        team.add(text, "Hello")
+    team.run()
+    mock.default = DOWN
+    assert team.board(team.run())["comparison"]["in_words"] == "No case could be compared with the baseline."
+    mock.default = answering({"a": "Hello"}, DOWN)
+    assert (
+        team.board(team.run())["comparison"]["in_words"] == "No case changed. 2 undecided cases are left out."
+    )
+
+
+def test_rates_and_scores_are_compared_over_shared_cases_with_the_same_rubric(team, mock):
+    team.add("a", "Hello", group="core", rubrics=["Low"])
+    edited = team.add("b", "Hello", group="core", rubrics=["High"])
+    team.add("c", "Bye", rubrics=["High"])
+    team.ask("patch", team.path, judge="gemini-judge")
+
+    def judge(request, body):
+        score = 1 if ": Low" in body["messages"][0]["content"] else 5
+        return Says([f'{{"criterion 1": {score}}}'])(request, body)
+
+    mock.script("gemini-judge", judge)
+    team.run()
+    team.ask("patch", f"cases/{edited['id']}/", rubrics=["Higher"])
+    compared = team.board(team.run(subset="core"))["comparison"]
+    assert [(compared[name]["passed"], compared[name]["decided"]) for name in ("rate", "baseline_rate")] == [
+        (2, 2)
+    ] * 2
+    assert (compared["score"], compared["baseline_score"]) == (1, 1)
+
+
+def test_a_code_that_is_pointed_at_another_model_gives_errors(team, mock):
+    team.add("answered", "Hello")
+    team.add("errs", "Hello")
+    team.ask("patch", team.path, judge="gemini-judge")
+    mock.default = answering({"answered": "Hello"}, DOWN)
+    run = team.run()
+    for code in ("gpt-a", "gemini-judge"):
+        LanguageModel.objects.filter(code=code).update(model=f"{code}-next")
+    mock.reset(Says())
+    team.ask("post", f"runs/{run['id']}/retry/", 202)
+    work(lanes.BULK)
+    answered, errs = team.results(run)
+    assert "now stands for gemini-judge-next" in answered["judge"]["error"]
+    assert "now stands for gpt-a-next" in errs["error"]
+    assert mock.received == []
+
+
+def test_resume_and_retry_refuse_a_deactivated_model(team, mock):
+    team.add("Hi", "Hello")
+    mock.default = DOWN
+    erred, cancelled = team.run(), team.start()
+    team.ask("post", f"runs/{cancelled['id']}/cancel/")
+    LanguageModel.objects.filter(code="gpt-a").update(is_active=False)
+    for run, action in ((erred, "retry"), (cancelled, "resume")):
+        assert "not active" in team.ask("post", f"runs/{run['id']}/{action}/", 400)["detail"]
+    assert sorted(Result.objects.values_list("status", flat=True)) == ["cancelled", "error"]
+
+
+def test_a_diverged_attempt_with_no_assertion_is_not_judged(team, mock):
+    team.add("Hi", rubrics=["Is polite"])
+    team.ask("patch", team.path, judge="gemini-judge")
+    mock.script("gpt-a", calls_tool("coupon", {}))
+    (result,) = team.results(team.run())
+    assert (result["outcome"], result["diverged"], result["judge"]) == ("unchecked", "no_recording", None)
+
+
+def test_the_judge_sees_variables_documents_and_tool_results_within_a_limit(team, incident, mock):
+    team.add(source=incident.source, group="core", variables={"manual": "x" * 50_000, "tier": "gold"})
+    team.ask("patch", team.path, judge="gemini-judge")
+    mock.script("gpt-a", calls_tool("order", {"id": "SO-1"}), Says(["Closed."]))
+    team.run()
+    material = mock.calls_to("gemini-judge")[0].body["messages"][-1]["content"]
+    for part in ("variable tier: gold", "[policy-7] Refunds take five days.", '{"state": "closed"}'):
+        assert part in material
+    assert 20_000 < len(material) < 20_500
+
+
+def test_a_scheduled_run_is_compared_with_the_last_scheduled_one(team):
+    def night():
+        Schedule.objects.update(next_at=timezone.now() - timedelta(days=1))
+        start_scheduled_runs()
+        work(lanes.BULK)
+        return Run.objects.first()
+
+    team.add("Hi", "Hello")
+    team.ask("put", f"{team.path}schedule/", model="gpt-a", at="02:00")
+    by_hand, first = team.run(), night()
+    team.run(model="claude-b")
+    assert (first.baseline_id, night().baseline_id) == (by_hand["id"], first.pk)
+
+
+def test_retrieval_keeps_to_the_runs_concurrency(team, mock):
+    async def found(request, body):
+        await asyncio.sleep(0.03)
+        return web.json_response([])
+
+    team.add("Hi", "Hello")
+    mock.default = lambda request, body: (found if "query" in body else Says())(request, body)
+    team.ask("patch", team.path, retrieval_url=f"{mock.url}/chat/completions")
+    assert team.run(repeats=10, concurrency=2)["passed"] == 10
+    # Two retrievals, and two calls to the model.
+    assert mock.peak <= 4

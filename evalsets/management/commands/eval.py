@@ -14,19 +14,20 @@ from typing import Any
 from django.utils.translation import gettext as _
 from rich.console import Console
 
+from evalplatform.core import placeholders
 from evalplatform.core.database import keep_connections
 from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.core.management.base import ProductCommand, is_writable, read_file, shell_actor
 from evalplatform.core.models import User
 from evalplatform.core.tables.reading import refuse_rows
 from evalplatform.core.terminal import plain
-from evalplatform.core.text import storable
+from evalplatform.core.text import excerpt, storable
 from evalplatform.core.validation import validated
 from evalplatform.gateway.models import LanguageModel, Provider, validate_api_key
 from evalplatform.gateway.selectors import find_models
 from evalplatform.jobs import lanes
 from evalplatform.jobs.foreground import work_and_watch
-from evalplatform.jobs.models import OPEN
+from evalplatform.jobs.models import OPEN, Status
 from evalsets import outcomes, reports
 from evalsets.actions import cases, runs, sets
 from evalsets.api.requests import RunChoicesSerializer
@@ -47,6 +48,9 @@ class Command(ProductCommand):
     help = _(
         "Run a file of cases. Needs no running server. Exit 0: all pass; 1: a case fails; 2: no verdict."
     )
+
+    _baseline: reports.Baseline | None = None
+    _is_unmatched = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
@@ -77,8 +81,6 @@ class Command(ProductCommand):
         for path in filter(None, (options["json_file"], options["junit"])):
             if not is_writable(path) or path.resolve() in inputs:
                 raise Refusal(_("Cannot write %(path)s.") % {"path": path})
-        earlier = options["baseline"]
-        self._baseline = earlier and reports.Baseline(read_file(earlier, MAX_BASELINE_BYTES).read())
         run = self._run(shell_actor(options["user"]), options)
         summary = self._summarise(run)
         if options["json_file"]:
@@ -87,7 +89,7 @@ class Command(ProductCommand):
         if options["junit"]:
             with options["junit"].open("w", encoding="utf-8") as file:
                 reports.write_junit(file, run.evalset.name, summary, self._attempts(run))
-        if run.errors or run.done < run.total or not (run.passed or run.failed):
+        if run.errors or run.done < run.total or not (run.passed or run.failed) or self._is_unmatched:
             sys.exit(2)
         if summary.get("worse", run.failed):
             sys.exit(1)
@@ -105,10 +107,14 @@ class Command(ProductCommand):
             self._status.print(plain(line))
         if not found.drafts:
             raise Refusal(_("Every row was skipped, so nothing was checked."))
-        prompt = options["prompt"]
-        return found, read_prompt(
-            read_file(prompt, MAX_BYTES).read(), prompt.name, found.drafts
-        ) if prompt else []
+        if earlier := options["baseline"]:
+            keys = ((draft.key, draft.context_key) for draft in found.drafts)
+            self._baseline = reports.Baseline(read_file(earlier, MAX_BASELINE_BYTES).read(), keys)
+        if not (prompt := options["prompt"]):
+            return found, []
+        messages = read_prompt(read_file(prompt, MAX_BYTES).read(), prompt.name, found.drafts)
+        _refuse_one_request(found, messages)
+        return found, messages
 
     def _run(self, actor: User, options: dict[str, Any]) -> Run:
         found, messages = self._read(options)
@@ -124,9 +130,11 @@ class Command(ProductCommand):
             models.setdefault("model", None)
             base_url = models["model"].provider.base_url if models["model"] else ""
             evalset = _set_for(actor, found, storable(options["cases"].name))
-            self._rows = dict(
-                zip(evalset.cases.order_by("pk").values_list("pk", flat=True), found.rows, strict=True)
-            )
+            ids = evalset.cases.order_by("pk").values_list("pk", flat=True)
+            self._rows = {
+                case: (row, sys.intern(draft.context_key))
+                for case, row, draft in zip(ids, found.rows, found.drafts, strict=True)
+            }
             self._skipped = row_problems(found.skipped)
             del found
             run = runs.start_run(
@@ -153,13 +161,15 @@ class Command(ProductCommand):
     def _attempts(self, run: Run, *, passed: bool = True) -> Iterator[reports.Attempt]:
         rows = results_of(run).order_by("revision", "attempt")
         for result in (rows if passed else rows.exclude(outcome=outcomes.PASSED)).iterator(chunk_size=200):
-            attempt = {"row": self._rows[result.revision.case_id], **result_of(result)}
+            row, context_key = self._rows[result.revision.case_id]
+            attempt = {"row": row, **result_of(result), "context_key": context_key}
             yield {**attempt, "worse": self._baseline.is_worse(attempt)} if self._baseline else attempt
 
     def _summarise(self, run: Run) -> dict[str, Any]:
         names = ("total", "passed", "failed", "diverged", "errors", "unchecked", "mean_score", "duration_ms")
         summary = {name: getattr(run, name) for name in names}
         summary |= {"model": run.target.model, "skipped": len(self._skipped), "skipped_rows": self._skipped}
+        summary["not_run"] = run.total - run.done
         worse = noteworthy = 0
         for attempt in self._attempts(run, passed=False):
             worse += attempt.get("worse", False)
@@ -176,22 +186,47 @@ class Command(ProductCommand):
             "%(unchecked)d unchecked, %(skipped)d skipped."
         )
         lines.append(counts % summary)
+        if summary["not_run"]:
+            lines.append(_("%(not_run)d of %(total)d were not run.") % summary)
         if self._baseline:
             summary["worse"] = worse
-            new = len(set(run.evalset.revisions.values_list("key", flat=True)) - self._baseline.keys)
+            new = self._baseline.count_new()
             lines.append(
                 _("%(worse)d worse than the baseline, which has no check of %(new)d of the cases.")
                 % {"worse": worse, "new": new}
             )
+            if run.failed and not any(map(self._baseline.can_compare, self._attempts(run))):
+                self._is_unmatched = True
+                lines.append(_("No verdict: cases fail, and none could be compared with the baseline."))
         if run.judge:
             lines.append(
                 _("The judge scored %(count)d, with a mean of %(mean)s.")
                 % {"count": run.scored, "mean": run.mean_score or "-"}
             )
+            failures = run.grades.filter(status=Status.ERROR).order_by("pk")
+            summary["judge_errors"] = failures.count()
+            if first := failures.first():
+                values = {"count": summary["judge_errors"], "cause": first.error}
+                lines.append(_("The judge failed on %(count)d. The first cause: %(cause)s") % values)
         if run.unchecked == run.total:
             lines.append(_("Nothing was checked: no case has an assertion that could be decided."))
         self._out.print(plain("\n".join(lines)))
         return summary
+
+
+def _refuse_one_request(found: CaseFile, messages: list[dict[str, str]]) -> None:
+    is_fixed = not any(placeholders.find(message["content"]) for message in messages)
+    if (
+        is_fixed
+        and len(found.drafts) > 1
+        and not any(one.input.strip() or one.context for one in found.drafts)
+    ):
+        detail = _(
+            "Every row would send the same request: the cases have no input, and the prompt uses none of "
+            "their columns (%(names)s). Write one as {{name}} in the prompt, or name it “input”."
+        )
+        names = dict.fromkeys(name for draft in found.drafts for name in draft.variables)
+        raise Refusal(detail % {"names": excerpt(", ".join(names), 300)})
 
 
 def _set_for(actor: User, found: CaseFile, name: str) -> EvalSet:
