@@ -1,4 +1,6 @@
 import pytest
+from django.contrib.contenttypes.management import create_contenttypes
+from django.db.models.signals import post_migrate
 from hypothesis import settings as hypothesis_settings
 from rest_framework.test import APIClient
 
@@ -15,6 +17,19 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 KEY = "sk-test-0123456789abcdef"
+DATABASE_FIXTURES = {"transactional_db", "db", "migrated", "fresh", "home"}
+
+# Roles take the place of Django's permissions, which it would write again after every test.
+post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+post_migrate.disconnect(create_contenttypes)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+        if item.get_closest_marker("django_db") or DATABASE_FIXTURES & set(item.fixturenames):
+            item.add_marker("database")
 
 
 @pytest.fixture

@@ -13,16 +13,28 @@ def fresh(tmp_path):
         yield installation
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("migrated")) as installation:
+        installation.token = installation.new_token("admin", "admin")
+        yield installation
+
+
+@pytest.fixture
+def idle(tmp_path, migrated):
+    """It has an admin with a token, and no process."""
+    with Installation(tmp_path, migrated) as installation:
+        yield installation
+
+
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    """A running server, with models on a mock provider and an admin who has a token and a password."""
+def site(tmp_path_factory, migrated):
+    """A running server, with models on a mock provider and an admin who has a token."""
     with (
         MockProvider() as mock,
-        Installation(tmp_path_factory.mktemp("home"), sessions_per_minute=1000) as site,
+        Installation(tmp_path_factory.mktemp("home"), migrated, sessions_per_minute=1000) as site,
     ):
-        site.token, site.mock = site.new_token("admin", "admin"), mock
-        site.server = site.serve()
-        site.request("PATCH", "users/1/", {"password": PASSWORD})
+        site.mock, site.server = mock, site.serve()
         site.add_models(mock.url, "gpt-a", "claude-b", "qwen-c", "gemini-judge", "deepseek-judge")
         yield site
 
@@ -54,7 +66,17 @@ def tab(browser):
     assert not problems
 
 
+@pytest.fixture(scope="module")
+def cookies(browser, site):
+    site.request("PATCH", "users/1/", {"password": PASSWORD})
+    with browser.new_context() as context:
+        log_in(context.new_page(), site.url, "admin", PASSWORD)
+        return context.cookies()
+
+
 @pytest.fixture
-def page(tab, site):
-    log_in(tab, site.url, "admin", PASSWORD)
+def page(tab, site, cookies):
+    """The admin's, on the home page."""
+    tab.context.add_cookies(cookies)
+    tab.goto(f"{site.url}/admin/")
     return tab

@@ -7,14 +7,13 @@ from tests.support.waiting import eventually
 PAIR = ["-m", "gpt-a", "-m", "claude-b"]
 
 
-def test_it_needs_no_server_and_a_models_text_stays_text(fresh, mock):
-    fresh.token = fresh.new_token("admin", "admin")
-    server = fresh.serve("web")
-    fresh.add_models(mock.url, "gpt-a", "claude-b", "gemini-judge")
+def test_it_needs_no_server_and_a_models_text_stays_text(idle, mock):
+    server = idle.serve("web")
+    idle.add_models(mock.url, "gpt-a", "claude-b", "gemini-judge")
     server.stop()
     mock.script("gpt-a", Says(["[/bold] \x1b[2J 你好"]))
     mock.script("gemini-judge", verdict(9, 7, 7))
-    done = fresh.run("compare", "Why?", *PAIR, "--judge", "gemini-judge")
+    done = idle.run("compare", "Why?", *PAIR, "--judge", "gemini-judge")
     assert (done.returncode, "2 of 2 done" in done.stderr) == (0, True)
     assert all(text in done.stdout for text in ("[/bold] ␛[2J 你好", "gemini-judge: 8", "Total fee: 0.0016"))
 

@@ -42,32 +42,31 @@ def test_a_taken_port_or_a_misspelt_setting_stops_start_up_in_one_line(fresh):
     assert "Did you mean EVALPLATFORM_DEBUG?" in misspelt.stderr
 
 
-def test_a_killed_workers_items_are_finished_by_another_each_with_one_result(fresh, mock):
-    fresh.token = fresh.new_token("admin", "admin")
-    fresh.serve("web")
-    assert fresh.get("/healthz")["status"] == "degraded"
-    fresh.add_models(mock.url, "gpt-a", "claude-b")
+def test_a_killed_workers_items_are_finished_by_another_each_with_one_result(idle, mock):
+    idle.serve("web")
+    assert idle.get("/healthz")["status"] == "degraded"
+    idle.add_models(mock.url, "gpt-a", "claude-b")
     mock.script("gpt-a", Says(["Lost", "."], gate=threading.Event()), Says(["Second."]))
-    worker = fresh.start("worker")
-    path = f"sessions/{fresh.post('sessions/', QUESTION)['id']}/"
+    worker = idle.start("worker")
+    path = f"sessions/{idle.post('sessions/', QUESTION)['id']}/"
     eventually(
         lambda: (
-            [item["output"] for item in fresh.get(path)["items"]] == ["Lost", "Hello there."]
-            and fresh.get(path)["done"]
+            [item["output"] for item in idle.get(path)["items"]] == ["Lost", "Hello there."]
+            and idle.get(path)["done"]
         )
     )
     for process in worker.family():
         process.kill()
-    fresh.start("worker")
-    state = fresh.ended(path)
+    idle.start("worker")
+    state = idle.ended(path)
     assert [item["output"] for item in state["items"]] == ["Second.", "Hello there."]
     assert (len(mock.calls_to("gpt-a")), len(mock.calls_to("claude-b")), state["unknown_cost_calls"]) == (
         2,
         1,
         1,
     )
-    eventually(lambda: fresh.get("usage/")["count"] == 3)
-    assert Counter(row["outcome"] for row in fresh.get("usage/")["results"]) == {"ok": 2, "lost": 1}
+    eventually(lambda: idle.get("usage/")["count"] == 3)
+    assert Counter(row["outcome"] for row in idle.get("usage/")["results"]) == {"ok": 2, "lost": 1}
 
 
 def test_dead_children_are_replaced(site, remote):
@@ -107,20 +106,19 @@ def test_more_lab_runs_at_once_than_the_web_process_has_connections(site, remote
     assert sorted(run.result()["version"] for run in runs) == list(range(1, 29))
 
 
-def test_ctrl_c_keeps_lab_runs_that_were_in_progress(fresh, mock):
-    fresh.token = fresh.new_token("admin", "admin")
-    server = fresh.serve("web")
-    fresh.add_models(mock.url, "gpt-a")
+def test_ctrl_c_keeps_lab_runs_that_were_in_progress(idle, mock):
+    server = idle.serve("web")
+    idle.add_models(mock.url, "gpt-a")
     mock.default = Says(gate=threading.Event())
-    path = f"labs/{fresh.post('labs/', {'name': 'L', 'model': 'gpt-a', 'user_prompt': 'Hi'})['id']}/runs/"
+    path = f"labs/{idle.post('labs/', {'name': 'L', 'model': 'gpt-a', 'user_prompt': 'Hi'})['id']}/runs/"
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(fresh.post, path, {})
+        pool.submit(idle.post, path, {})
         eventually(lambda: mock.in_flight)
-        with fresh.open("POST", path + "?stream=true", {}) as stream:
+        with idle.open("POST", path + "?stream=true", {}) as stream:
             assert b"Hello" in stream.readline()
             server.stop()
-    fresh.serve("web")
-    assert [(run["error_code"], run["output"]) for run in fresh.get(path)["results"]] == [
+    idle.serve("web")
+    assert [(run["error_code"], run["output"]) for run in idle.get(path)["results"]] == [
         ("stopped", "Hello")
     ] * 2
     assert "Traceback" not in server.output

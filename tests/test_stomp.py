@@ -9,8 +9,6 @@ import stomp
 import websocket
 from stomp.adapter.ws import WSStompConnection
 
-from tests.conftest import PASSWORD
-from tests.support.browser import log_in
 from tests.support.mock_provider import Says
 from tests.support.working import replay
 
@@ -113,9 +111,8 @@ def test_a_client_cannot_publish(site):
     assert answer_to(site, greeting, "DISCONNECT\nreceipt:7\n\n\0") == "RECEIPT\nreceipt-id:7\n\n\0"
 
 
-def test_a_cookie_counts_only_from_our_own_origin(site, tab):
-    log_in(tab, site.url, "admin", PASSWORD)
-    cookie = "; ".join(f"{entry['name']}={entry['value']}" for entry in tab.context.cookies())
+def test_a_cookie_counts_only_from_our_own_origin(site, page):
+    cookie = "; ".join(f"{entry['name']}={entry['value']}" for entry in page.context.cookies())
     answers = [
         answer_to(site, "CONNECT\naccept-version:1.2\n\n\0", cookie=cookie, origin=origin).split("\n")[0]
         for origin in (site.url, "http://127.0.0.1:1", "http://other.example", "null")

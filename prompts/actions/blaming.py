@@ -81,7 +81,7 @@ def _start_probes(actor: User, preview: Preview, case: int) -> None:
 def blame_of(preview: Preview, finding: Finding) -> dict[str, Any] | None:
     """An edit is to blame if, without it, what broke holds in every attempt."""
     probes = []
-    for probe in preview.probes.filter(case=finding.trial.case).select_related("run").order_by("run"):
+    for probe in preview.probes.filter(case=finding.trial.case).select_related("run").order_by("run_id"):
         run, answered = probe.run, probe.run.results.filter(status=Status.DONE)
         rows = answered.values_list("pk", "marks", "outcome")
         attempts = [Attempt(pk, marks, outcome == DIVERGED) for pk, marks, outcome in rows]

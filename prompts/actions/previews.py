@@ -113,7 +113,7 @@ def retry_preview(*, actor: User, preview: Preview) -> None:
     require(actor, Ability.STAFF)
     reopened = [
         reopen(actor, part.run, status, _lane(part.layer))
-        for part in preview.parts.select_related("run").order_by("run")
+        for part in preview.parts.select_related("run").order_by("run_id")
         for status in (Status.CANCELLED, Status.ERROR)
     ]
     if not any(reopened):

@@ -35,7 +35,7 @@ class Evidence:
     def __init__(self, preview: Preview, cases: Collection[int] | None = None) -> None:
         self.preview, self._cases = preview, cases
         # Read before the attempts: a layer that is seen to have ended has all of its results in them.
-        self.parts = list(preview.parts.select_related("run").defer("run__frozen_target").order_by("run"))
+        self.parts = list(preview.parts.select_related("run").defer("run__frozen_target").order_by("run_id"))
 
     def layer(self, layer: str) -> list[Part]:
         return [part for part in self.parts if part.layer == layer]

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import urllib.request
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import httpx2
 import psutil
@@ -63,10 +64,13 @@ def is_gone(process):
 
 
 class Installation:
-    """With DATABASE_URL set, it gets a database of its own on that server."""
+    """With DATABASE_URL set, it gets a database of its own on that server.
 
-    def __init__(self, home, **settings):
-        self.home = Path(home)
+    It starts empty, or with a copy of the database of `like`, which is quicker than migrating.
+    """
+
+    def __init__(self, home, like=None, **settings):
+        self.home, self._like = Path(home), like
         self.environment = {
             name: value for name, value in os.environ.items() if not name.startswith("EVALPLATFORM_")
         }
@@ -76,13 +80,17 @@ class Installation:
         self.environment["EVALPLATFORM_HOME"] = str(home)
         self._database = f"evalplatform_{uuid.uuid4().hex}" if os.environ.get("DATABASE_URL") else None
         self._processes = []
-        self.url = self.token = None
+        self.url, self.token = None, like and like.token
 
     def __enter__(self):
         if self._database:
-            self._administer(f"CREATE DATABASE {self._database}")
+            template = self._like._database if self._like else "DEFAULT"
+            self._administer(f"CREATE DATABASE {self._database} TEMPLATE {template}")
             address = urlsplit(os.environ["DATABASE_URL"])._replace(path=self._database)
             self.environment["DATABASE_URL"] = address.geturl()
+        elif self._like:
+            for file in self._like.home.glob("*.sqlite3*"):
+                shutil.copy(file, self.home)
         return self
 
     def __exit__(self, *details):
@@ -126,7 +134,7 @@ class Installation:
 
     def open(self, method, path, body=None, token=None):
         request = urllib.request.Request(
-            self.url + (path if path.startswith("/") else f"/api/v1/{path}"),
+            self.url + quote(path if path.startswith("/") else f"/api/v1/{path}", safe="/?&=%:+"),
             data=None if body is None else json.dumps(body).encode(),
             headers={"Authorization": f"Bearer {token or self.token}", "Content-Type": "application/json"},
             method=method,

@@ -167,7 +167,7 @@ export class Rows {
     return html`<div class="ep-case" data-case=${row.case} data-in=${section}>
       <button aria-expanded=${isOpen} @click=${toggle}>
         <span class="ep-excerpt">${row.title}</span>${groupBadge(row.group)}
-        <span>${row.outcome ? tag(row.outcome) : nothing} ${repeats > 1 ? html`<small>${row.passes}/${repeats}</small>` : nothing}</span>
+        <span>${row.outcome ? tag(row.outcome) : nothing} ${repeats > 1 ? html`<small>${row.passes}/${row.attempts}</small>` : nothing}</span>
         ${hasJudge ? html`<span class="ep-muted">${gettext("Judge")} ${row.score ?? "–"}</span>` : nothing}
       </button>
       ${isOpen ? html`<div class="ep-stack ep-tight" aria-busy=${!sides}>${body}</div>` : nothing}

@@ -19,11 +19,19 @@ function rates(id: string, title: string, listed: NamedRate[], name = (text: str
   return html`<div class="ep-numbers ep-short" id=${id}>${table([title, gettext("Passed"), gettext("Rate")], rows)}</div>`;
 }
 
+/** A baseline is compared on the cases that both runs decided. */
+function against(now: string | number, before: string | number, isOfAll: boolean) {
+  const text = isOfAll
+    ? gettext("baseline %(before)s")
+    : gettext("shared cases: %(now)s, baseline %(before)s");
+  return fill(text, { now, before });
+}
+
 function judgeScore(run: EvalRun, { comparison, unscored, judge_errors: errors }: Board) {
   const before = comparison?.baseline_score ?? null;
   const notes = [
     `${run.judge}, ${run.rubric}`,
-    before !== null && fill(gettext("baseline %(score)s"), { score: before }),
+    before !== null && against(comparison!.score ?? "–", before, comparison!.score === run.mean_score),
     unscored + errors > 0 && fill(gettext("%(count)s unscored"), { count: unscored + errors }),
   ];
   return html`${run.mean_score ?? "–"} <small class="ep-muted">${notes.filter(Boolean).join(" · ")}</small>`;
@@ -45,7 +53,7 @@ export function summaryView(run: EvalRun, board: Board) {
   return html`<div class="ep-thirds">
     <div class="ep-stack ep-tight" id="pass-rate">
       <p><span class="ep-headline">${percent(rate.rate)}</span>
-        ${comparison ? html`<span class="ep-muted">${fill(gettext("baseline %(rate)s"), { rate: percent(comparison.baseline_rate.rate) })}</span>` : nothing}</p>
+        ${comparison ? html`<span class="ep-muted">${against(percent(comparison.rate.rate), percent(comparison.baseline_rate.rate), comparison.rate.decided === rate.decided)}</span>` : nothing}</p>
       <p>${rate.decided ? html`${fill(basis, { fraction: fraction(rate) })} ${fill(gettext("95% interval: %(range)s."), { range: interval(rate) })}` : gettext("No case has been decided.")}</p>
       ${facts(apart.filter(([, value]) => value))}
     </div>

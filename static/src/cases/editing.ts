@@ -1,8 +1,8 @@
 import { page } from "../evals/page";
-import { get, patch, post } from "../shared/api";
+import { ApiError, get, patch, post } from "../shared/api";
 import { fill } from "../shared/i18n";
 import { Activity, recall, remember } from "../shared/page";
-import type { AddedCase, Case, CasePreview, EvalSet } from "../shared/schema";
+import type { AddedCase, Case, CaseCorrection, CasePreview, EvalSet } from "../shared/schema";
 import { type Typed, blank, bodyOf, repeatedName, typedOf } from "./state";
 
 const PREVIEW_PAUSE_MS = 200;
@@ -16,6 +16,9 @@ export class Editing {
   problem = "";
   setId: number;
   newSetName = "";
+  /** Asked for once the server wants one, and from the start where the edit is only proposed. */
+  reason: string | null = null;
+  readonly alarm: string | null;
   readonly source: { kind: string; id: number } | undefined;
   readonly acting: Activity;
   private base: number | undefined;
@@ -30,6 +33,8 @@ export class Editing {
     const wanted = Number(query.get("set") ?? recall<{ id: number }>(localStorage, "case.set").id);
     this.setId = (sets.find(({ id }) => id === wanted) ?? sets[0])?.id ?? 0;
     this.source = query.has("kind") ? { kind: query.get("kind")!, id: Number(query.get("id")) } : undefined;
+    this.alarm = query.get("alarm");
+    this.reason = this.alarm && "";
     this.acting = new Activity(redraw);
   }
 
@@ -87,18 +92,31 @@ export class Editing {
     this.redraw();
   }
 
+  async act(request: (reason: { reason?: string }) => Promise<unknown>) {
+    await this.acting.run(() => request(this.reason ? { reason: this.reason } : {}));
+    const { error } = this.acting;
+    if (error instanceof ApiError && error.body.code === "reason_required") this.reason ??= "";
+    this.redraw();
+  }
+
   save() {
-    return this.acting.run(async () => {
+    return this.act(async (reason) => {
       const name = repeatedName(this.typed!);
       if (name) throw new Error(fill(gettext("Two variables are named “%(name)s”."), { name }));
       const body = bodyOf(this.typed!);
       if (!this.setId) this.setId = (await post<EvalSet>("evalsets/", { name: this.newSetName })).id;
+      const edit = { ...body, ...reason, base_revision: this.base };
       const { url } = this.saved
-        ? await patch<Case>(`cases/${this.saved.id}/`, { ...body, base_revision: this.base })
+        ? this.alarm
+          ? await post<CaseCorrection>(`alarms/${Number(this.alarm)}/corrections/`, {
+              ...edit,
+              case: this.saved.id,
+            })
+          : await patch<Case>(`cases/${this.saved.id}/`, edit)
         : await post<AddedCase>(`evalsets/${this.setId}/cases/`, { ...body, source: this.source });
       remember(sessionStorage, DRAFT, {});
       remember(localStorage, "case.set", { id: this.setId });
-      if (this.saved) location.reload();
+      if (this.saved && !this.alarm) location.reload();
       else location.assign(url);
     });
   }

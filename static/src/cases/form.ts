@@ -20,7 +20,11 @@ export function caseForm(editing: Editing, sets: { id: number; name: string }[])
   const box = (label: string, text: string | undefined, changed: unknown, help = "") =>
     field(label, html`<textarea class="ep-grows" .value=${text ?? ""} @input=${changed}></textarea>`, help);
   const input = (label: string, name: TextName, help = "") =>
-    field(label, html`<input inputmode="decimal" .value=${typed[name]} @input=${set(name)} />`, help);
+    field(
+      label,
+      html`<input inputmode="decimal" placeholder=${name === "max_steps" ? (preview?.max_steps ?? "") : ""} .value=${typed[name]} @input=${set(name)} />`,
+      help,
+    );
   const select = (label: string, options: unknown[][], chosen: unknown, changed: unknown, help = "") =>
     field(
       label,
@@ -111,10 +115,20 @@ export function caseForm(editing: Editing, sets: { id: number; name: string }[])
         <div class="ep-pair">${input(gettext("Weight"), "weight", gettext("Its chance in a sampled subset."))} ${input(gettext("Step limit"), "max_steps")}</div>
       </div>
     </details>
+    ${
+      editing.reason === null
+        ? nothing
+        : box(
+            gettext("Reason"),
+            editing.reason,
+            on((_, text) => (editing.reason = text)),
+            gettext("It shows in the next release record."),
+          )
+    }
     ${errorNote(editing.acting.error?.message ?? editing.problem)}
     ${preview?.problem && !editing.acting.error ? html`<p class="ep-note" data-tone="paused" id="problem">${preview.problem}</p>` : nothing}
     <p class="ep-row">
-      <button class="ep-button ep-primary" aria-disabled=${editing.acting.busy || !editing.isEdited}>${saved ? gettext("Save a new revision") : gettext("Save the case")}</button>
+      <button class="ep-button ep-primary" aria-disabled=${editing.acting.busy || !editing.isEdited}>${editing.alarm ? gettext("Propose it to an admin") : saved ? gettext("Save a new revision") : gettext("Save the case")}</button>
       ${saved && editing.isEdited ? html`<button type="button" class="ep-button" @click=${() => editing.discard()}>${gettext("Discard the edits")}</button>` : nothing}
     </p>
   </form>`;

@@ -34,7 +34,7 @@ export function blank(group: string, hasSource: boolean): Typed {
     assertions: [],
     rubrics: [],
     checks: "final_answer",
-    max_steps: "8",
+    max_steps: "",
     template: "",
     ...own,
   };
@@ -67,6 +67,7 @@ export function typedOf(saved: Case): Typed {
 export function bodyOf({ variables, assertions, bad_output: bad, ...typed }: Typed) {
   return {
     ...typed,
+    max_steps: typed.max_steps.trim() || null,
     variables: variables && Object.fromEntries(variables.filter(([name, value]) => name || value)),
     assertions: assertions.map(
       ({ type, isNegated, value, threshold, stored }) =>

@@ -63,10 +63,10 @@ export async function showCase() {
   let family: Family | null = null;
 
   function heading(saved: Case) {
-    const button = (label: string, request: () => Promise<unknown>) =>
-      html`<button class="ep-button" @click=${() => editing.acting.run(async () => (await request(), location.reload()))}>${label}</button>`;
+    const button = (label: string, request: (reason: object) => Promise<unknown>) =>
+      html`<button class="ep-button" @click=${() => editing.act(async (reason) => (await request(reason), location.reload()))}>${label}</button>`;
     const [remove, accept] = [
-      () => send("DELETE", `cases/${saved.id}/`),
+      (reason: object) => send("DELETE", `cases/${saved.id}/`, reason),
       () => post(`cases/${saved.id}/accept/`),
     ];
     const buttons = {

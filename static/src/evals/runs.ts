@@ -62,7 +62,11 @@ export class Runs {
   view() {
     if (!this.runs) return this.loading.error ? errorNote(this.loading.error.message) : loadingNote();
     const { schedule } = this.opened.set;
-    const triggers = { person: "", schedule: gettext("Scheduled"), command: gettext("From the command") };
+    const triggers: Record<string, string> = {
+      person: "",
+      schedule: gettext("Scheduled"),
+      command: gettext("From the command"),
+    };
     const row = (run: RunRow) => [
       html`<a class="ep-link" href=${run.url}>${fill(gettext("Run %(number)s"), { number: run.id })} ${run.label}</a>
         <div class="ep-muted">${moment(run.created_at)} · ${triggers[run.trigger] || run.user}</div>`,

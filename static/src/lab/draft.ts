@@ -1,11 +1,7 @@
-import { fill } from "../shared/i18n";
+import { type TypedParameters, parametersOf, typedParameters } from "../shared/parameters";
 import type { Message, Run } from "../shared/schema";
 
-export const NUMBERS = ["temperature", "top_p", "max_tokens"] as const;
-export const JSON_TEXTS = ["json_schema", "tools"] as const;
-export type Parameter = (typeof NUMBERS | typeof JSON_TEXTS)[number] | "stop";
-
-/** The editor's contents. Parameters stay as typed, so that half-written JSON survives a reload. */
+/** The editor's contents. */
 export interface Draft {
   model: string;
   system_prompt: string;
@@ -13,7 +9,7 @@ export interface Draft {
   user_prompt: string;
   second_user_prompt: string;
   variables: Record<string, string>;
-  parameters: Record<Parameter, string>;
+  parameters: TypedParameters;
 }
 
 type Stored = Pick<Run, "model" | "system_prompt" | "messages" | "user_prompt" | "variables" | "parameters">;
@@ -40,9 +36,6 @@ export function placeholderNames(draft: Draft, isPaired: boolean): string[] {
 }
 
 export function draftOf(stored: Stored, secondUserPrompt: string): Draft {
-  const given = stored.parameters;
-  const json = (value: unknown) => (value === undefined ? "" : JSON.stringify(value, null, 2));
-  const stops = (given.stop as string[] | undefined) ?? [];
   return {
     model: stored.model,
     system_prompt: stored.system_prompt,
@@ -50,37 +43,12 @@ export function draftOf(stored: Stored, secondUserPrompt: string): Draft {
     user_prompt: stored.user_prompt,
     second_user_prompt: secondUserPrompt,
     variables: { ...stored.variables },
-    parameters: {
-      temperature: json(given.temperature),
-      top_p: json(given.top_p),
-      max_tokens: json(given.max_tokens),
-      stop: stops.map((stop) => stop.replaceAll("\\", "\\\\").replaceAll("\n", "\\n")).join("\n"),
-      json_schema: json(given.json_schema),
-      tools: json(given.tools),
-    },
+    parameters: typedParameters(stored.parameters),
   };
 }
 
 export function requestOf(draft: Draft): Stored & { second_user_prompt: string } {
-  const parameters: Record<string, unknown> = {};
-  for (const name of NUMBERS) {
-    const typed = draft.parameters[name].trim();
-    // What is no number goes as typed, for the server to refuse by name.
-    if (typed) parameters[name] = Number.isFinite(Number(typed)) ? Number(typed) : typed;
-  }
-  const stops = draft.parameters.stop.split("\n").filter(Boolean);
-  if (stops.length)
-    parameters.stop = stops.map((stop) => stop.replace(/\\([\\n])/g, (_, c) => (c === "n" ? "\n" : c)));
-  for (const name of JSON_TEXTS) {
-    try {
-      if (draft.parameters[name].trim()) parameters[name] = JSON.parse(draft.parameters[name]);
-    } catch (error) {
-      throw new Error(
-        fill(gettext("%(name)s is not valid JSON: %(cause)s"), { name, cause: (error as Error).message }),
-      );
-    }
-  }
-  return { ...draft, parameters };
+  return { ...draft, parameters: parametersOf(draft.parameters) };
 }
 
 export function isSame(one: Draft, other: Draft): boolean {

@@ -4,9 +4,10 @@ import { repeat } from "lit-html/directives/repeat.js";
 
 import { fill } from "../shared/i18n";
 import { errorNote } from "../shared/page";
+import { parameterFields } from "../shared/parameter-fields";
 import { field } from "../shared/widgets";
 import { type Bench, page } from "./bench";
-import { type Draft, type Parameter, placeholderNames } from "./draft";
+import { type Draft, placeholderNames } from "./draft";
 
 type Write = (draft: Draft, value: string) => unknown;
 
@@ -113,34 +114,6 @@ function variables(bench: Bench) {
   return repeat(new Set([...used, ...values.keys()]), (name) => name, entry);
 }
 
-function parameters(bench: Bench) {
-  const typed = bench.draft.parameters;
-  const write =
-    (name: Parameter): Write =>
-    (_, text) =>
-      (typed[name] = text);
-  const number = (label: string, name: Parameter) =>
-    field(
-      label,
-      html`<input inputmode="decimal" placeholder=${gettext("default")} .value=${typed[name]} @input=${onInput(bench, write(name))} />`,
-    );
-  const text = (label: string, name: Parameter, hint: string) =>
-    field(label, textarea(bench, typed[name], write(name), { hint, style: "ep-mono" }));
-  const given = Object.entries(typed).filter(([, value]) => value);
-  const summary = given.map(([name, value]) => (Number.isNaN(Number(value)) ? name : `${name} ${value}`));
-  return html`<details>
-    <summary>${gettext("Parameters")}${summary.length ? `: ${summary.join(", ")}` : ""}</summary>
-    <div class="ep-stack">
-      <div class="ep-thirds">
-        ${number(gettext("Temperature"), "temperature")} ${number(gettext("Top-p"), "top_p")} ${number(gettext("Max tokens"), "max_tokens")}
-      </div>
-      ${text(gettext("Stop sequences"), "stop", gettext("One on each line. Write \\n for a line break."))}
-      ${text(gettext("JSON schema"), "json_schema", '{"type": "object", "properties": {…}}')}
-      ${text(gettext("Tools"), "tools", '[{"name": "…", "description": "…", "parameters": {…}}]')}
-    </div>
-  </details>`;
-}
-
 function runButton(bench: Bench) {
   const { busy } = bench.running;
   const waiting = fill(gettext("Run again in %(seconds)s s"), { seconds: bench.secondsToWait });
@@ -168,6 +141,6 @@ export function editor(bench: Bench) {
   });
   return html`<section class="ep-card ep-stack ep-editor" id="editor">
     ${modelField(bench)} ${field(gettext("System prompt"), system)} ${earlierMessages(bench)} ${userPrompts(bench)}
-    ${variables(bench)} ${parameters(bench)} ${runButton(bench)}
+    ${variables(bench)} ${parameterFields(bench.draft.parameters, (change) => bench.edit(change))} ${runButton(bench)}
   </section>`;
 }

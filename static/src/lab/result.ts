@@ -5,7 +5,7 @@ import { answer } from "../shared/answer";
 import { get } from "../shared/api";
 import { duration, money, tokens } from "../shared/format";
 import { fill } from "../shared/i18n";
-import { Activity, errorNote } from "../shared/page";
+import { Activity, errorNote, pageData } from "../shared/page";
 import type { Code, Run } from "../shared/schema";
 import { facts, field, saveAsCase } from "../shared/widgets";
 import { type Bench, type Shown, page } from "./bench";
@@ -68,7 +68,9 @@ export class Results {
         <button class="ep-button" @click=${() => bench.mark(run, { starred: !run.starred })}>
           ${run.starred ? gettext("Remove star") : gettext("Star")}
         </button>
-        ${saveAsCase("lab_run", run.id)} ${field(gettext("Note"), html`<input maxlength="5000" placeholder=${gettext("Add a note")} value=${run.note} @input=${saveNote} @change=${saveNote} />`)}
+        ${saveAsCase("lab_run", run.id)}
+        <a class="ep-button" href="${pageData<{ newPrompt: string }>().newPrompt}?kind=lab_run&id=${run.id}">${gettext("Start a prompt")}</a>
+        ${field(gettext("Note"), html`<input maxlength="5000" placeholder=${gettext("Add a note")} value=${run.note} @input=${saveNote} @change=${saveNote} />`)}
       </div>
       <details>
         <summary>${gettext("Exact request and raw output")}</summary>

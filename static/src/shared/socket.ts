@@ -6,6 +6,7 @@ import { Follower, type Message } from "./follower";
 
 /** A resource that the server keeps current, through dropped sockets and restarts. */
 export class Live<State extends { seq: number }> extends Follower<State> {
+  readonly close: () => void;
   private problem = "";
 
   constructor(
@@ -34,6 +35,7 @@ export class Live<State extends { seq: number }> extends Follower<State> {
     };
     client.onStompError = (frame) => void (refusal = frame.body);
     client.onWebSocketClose = () => report(refusal || gettext("The connection is lost. Reconnecting…"));
+    this.close = () => void client.deactivate();
     client.activate();
   }
 

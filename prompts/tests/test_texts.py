@@ -1,0 +1,137 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from langfuse.model import TemplateParser
+
+from evalplatform.core.placeholders import render_all
+from prompts.texts.langfuse import for_langfuse, is_misread
+from prompts.texts.merging import merge_texts, merge_values
+from prompts.texts.outlines import Edits, outline_of
+from prompts.texts.problems import find_problems, find_warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "line", "fix"),
+    [
+        ("Hi\n{userNmae} {用户}", "unknown_variable", 2, "Did you mean “userName”?"),
+        ("{userName} {用户} {zip}", "unknown_variable", 1, "Declare it"),
+        ("{用户}\n\n{ userName }", "unknown_variable", 3, "Write {userName}."),
+        ("{用户} {user.name}", "unknown_variable", 1, "Write {userName}."),
+        ("{用户} {{ userName | upper }}", "unknown_variable", 1, "Write {userName}."),
+        ("{用户}\r\nHi {userName, welcome", "unclosed", 2, "Write {userName}."),
+        ("{用户} {{userName}", "unclosed", 1, "Write {userName}."),
+        ("{用户} {{userName", "unclosed", 1, "Write {userName}."),
+        ("{userName}\n{用户你好", "unclosed", 2, "Write {用户}."),
+        ("{用户} userName}", "unclosed", 1, "Write {userName}."),
+        ("{用户} {userName}}", "unclosed", 1, "Write {userName}."),
+        ('{用户} {userName}\n{"a": {"b": 1}', "unclosed", 2, "Close it"),
+        ("{userName}\n你好｛用户｝", "full_width_brace", 2, "write {用户}"),
+        ("{userName} ｛｛用户｝｝", "full_width_brace", 1, "write {{用户}}"),
+        ("{userName} {用户｝", "full_width_brace", 1, "write {用户}"),
+        ("{userName} ｛用户}", "full_width_brace", 1, "write {用户}"),
+        ("{userName}", "unused_variable", None, "Write {用户} in the text"),
+        (r"{userName} \{用户}", "unused_variable", None, "Write {用户} in the text"),
+        ("{userName} {用户}\n======= yours\n", "conflict_marker", 2, "delete this line"),
+    ],
+)
+def test_one_slip_is_one_problem_with_its_line_and_fix(text, kind, line, fix):
+    (problem,) = find_problems(text, ["userName", "用户"])
+    assert (problem.kind, problem.line) == (kind, line)
+    assert fix in problem.fix
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"user": {name}, "tags": {"a": {}}}',
+        '{"user": "{{ name }}"}\n{\n  "b": [1]\n}',
+        'Begin with "{" and end with `}`, {name} :-}',
+        r"{name} writes \{other} and \frac{1}{2}",
+        "{name}: if (x) { return y; } and the set {1, 2}, 100% of it",
+    ],
+)
+def test_other_braces_are_plain_text(text):
+    assert find_problems(text, ["name"]) == []
+
+
+@given(st.text(alphabet='{}｛｝\\"a名 \n%s.|', max_size=30))
+def test_a_problem_points_into_the_text_and_a_text_without_one_renders(text):
+    problems = find_problems(text, ["a"])
+    for problem in problems:
+        if problem.line:
+            assert text[problem.start : problem.end]
+            assert text.count("\n", 0, problem.start) + 1 == problem.line
+    if not problems:
+        assert "VALUE" in render_all([text], {"a": "VALUE"})[0]
+
+
+def test_a_text_without_headings_gets_a_warning():
+    assert [len(find_warnings(text)) for text in ("Be kind.", "【语气】友好", "# Tone\nBe kind.")] == [
+        1,
+        0,
+        0,
+    ]
+
+
+@given(st.lists(st.sampled_from(["{", "}", "{a}", "{{ a }}", "\\", "x", '"', " "]), max_size=8).map("".join))
+def test_the_langfuse_sdk_fills_a_text_as_the_gate_did_or_the_editor_warns(text):
+    compiled = TemplateParser.compile_template(for_langfuse(text, {}), {"a": "VALUE"})
+    if "{x" not in text and not is_misread(text) and "{a}" in text.replace("\\{a}", ""):
+        assert compiled == render_all([text], {"a": "VALUE"})[0]
+
+
+def text_of(sections):
+    return "\n\n".join(f"# {title}\n{body}" for title, body in sections)
+
+
+BASE = text_of(["Aa", "Bb", "Cc"])
+
+
+@pytest.mark.parametrize(
+    ("theirs", "yours", "merged"),
+    [
+        (["A1", "Bb", "Cc"], ["Aa", "Bb", "C2"], ["A1", "Bb", "C2"]),
+        (["Aa", "Bb", "Cc", "Dd"], ["Aa", "Ee", "Bb", "C2"], ["Aa", "Ee", "Bb", "C2", "Dd"]),
+        (["Aa", "Cc"], ["A2", "Bb", "Cc"], ["A2", "Cc"]),
+        (["Aa", "B1", "Cc"], ["Cc", "Aa", "Bb"], ["Cc", "Aa", "B1"]),
+        (["Aa", "B1", "Cc"], ["Aa", "B1", "Cc"], ["Aa", "B1", "Cc"]),
+        (["Bx", "Aa", "Bb", "Cc"], ["Aa", "B2", "Cc"], ["Bx", "Aa", "B2", "Cc"]),
+    ],
+)
+def test_edits_to_different_sections_merge(theirs, yours, merged):
+    merge = merge_texts(BASE, text_of(theirs), text_of(yours))
+    assert (merge.text.strip(), merge.conflicts) == (text_of(merged), [])
+
+
+def test_a_section_that_both_changed_stands_twice():
+    merge = merge_texts(BASE, text_of(["A1", "B1"]), text_of(["Aa", "B2", "C2"]))
+    assert merge.conflicts == ["B", "C"]
+    assert "# A\n1\n\n<<<<<<< theirs\n# B\n1\n======= yours\n# B\n2\n>>>>>>> end\n" in merge.text
+
+
+SECTIONS = st.lists(st.tuples(st.sampled_from("ABC"), st.sampled_from("xyz")), max_size=5).map(text_of)
+
+
+@given(SECTIONS, SECTIONS, SECTIONS)
+def test_a_merge_loses_nothing_that_either_typed(base, theirs, yours):
+    merged = merge_texts(base, theirs, yours).text
+    for side in (theirs, yours):
+        assert all(
+            piece.strip() in merged for piece in outline_of(side).values() if piece.strip() not in base
+        )
+    assert merge_texts(base, theirs, base).text.split() == theirs.split()
+
+
+@given(SECTIONS, SECTIONS)
+def test_undoing_an_edit_leaves_the_others(old, new):
+    edits = Edits.between(old, new)
+    for key, edit in edits.by_section().items():
+        others = [piece.strip() for other, piece in edits.new.items() if other != key]
+        found = [piece.strip() for piece in outline_of(edits.undoing(key)).values()]
+        assert sorted(found) == sorted(filter(None, [*others, edit.old]))
+
+
+def test_settings_merge_by_name():
+    base = {"temperature": 0, "top_p": 1, "stop": ["a"]}
+    theirs, yours = base | {"temperature": 1}, {"temperature": 0, "top_p": 0.5}
+    assert merge_values(base, theirs, yours) == {"temperature": 1, "top_p": 0.5}

@@ -1,0 +1,3 @@
+import { showPrompt } from "../prompts/view";
+
+showPrompt();

@@ -1,0 +1,3 @@
+import { showReport } from "../prompts/report";
+
+showReport();

@@ -1,0 +1,145 @@
+import { html, nothing } from "lit-html";
+import { live } from "lit-html/directives/live.js";
+import { repeat } from "lit-html/directives/repeat.js";
+
+import { fill } from "../shared/i18n";
+import { errorNote, loadingNote } from "../shared/page";
+import { parameterFields } from "../shared/parameter-fields";
+import type { Problem, StaleBase } from "../shared/schema";
+import { field, plainText } from "../shared/widgets";
+import { type Desk, page } from "./desk";
+import { type Draft, declared } from "./draft";
+import { sectionName, versionName } from "./words";
+import type { Writing } from "./writing";
+
+const on = (writing: Writing, change: (value: string) => unknown) => (event: Event) =>
+  writing.edit(() => change((event.target as HTMLInputElement).value));
+const link = (label: string, act: () => unknown) =>
+  html`<button type="button" class="ep-link ep-opener" @click=${act}>${label}</button>`;
+
+function naming(writing: Writing) {
+  const { newPrompt } = writing;
+  if (!page.sets.length)
+    return errorNote(
+      gettext("A prompt is gated by an eval set, and there is none yet. An engineer can make one."),
+    );
+  const options = page.sets.map(
+    ({ id, name }) => html`<option value=${id} ?selected=${id === newPrompt.evalset}>${name}</option>`,
+  );
+  return html`<div class="ep-pair">
+    ${field(gettext("Name"), html`<input maxlength="100" .value=${newPrompt.name} @input=${on(writing, (name) => (newPrompt.name = name))} />`, gettext("Programs fetch it by this name, which cannot be changed."))}
+    ${field(gettext("Eval set"), html`<select @change=${on(writing, (id) => (newPrompt.evalset = Number(id)))}>${options}</select>`, gettext("Its incident and core cases decide what may be published."))}
+  </div>`;
+}
+
+function variables(writing: Writing) {
+  const { draft, findings } = writing;
+  const row = (one: Draft["variables"][number], place: number) => {
+    const label = fill(gettext("Default of %(name)s"), { name: one.name });
+    return html`<div class="ep-entry" data-variable=${one.name}>
+      <div class="ep-field"><label><input aria-label=${gettext("Variable")} .value=${one.name} @input=${on(writing, (name) => (one.name = name))} /></label></div>
+      ${one.fallback === null ? nothing : html`<div class="ep-field"><label><textarea class="ep-grows" aria-label=${label} placeholder=${gettext("The default is empty")} .value=${one.fallback} @input=${on(writing, (text) => (one.fallback = text))}></textarea></label></div>`}
+      <div class="ep-row ep-spread">
+        ${link(one.fallback === null ? gettext("Give it a default") : gettext("Drop the default"), () => writing.edit(() => (one.fallback = one.fallback === null ? "" : null)))}
+        ${link(gettext("Remove"), () => writing.edit(() => draft.variables.splice(place, 1)))}
+      </div>
+    </div>`;
+  };
+  const add = (name: string) => () => writing.edit(() => draft.variables.push({ name, fallback: null }));
+  const undeclared = findings.used.filter((name) => !declared(draft).variables.includes(name)).slice(0, 8);
+  return html`<div class="ep-stack ep-tight" id="variables">
+    <h3>${gettext("Variables")}</h3>
+    ${repeat(draft.variables, (one) => one, row)}
+    <p class="ep-row ep-wide">
+      ${undeclared.map((name) => link(fill(gettext("Declare %(name)s"), { name }), add(name)))} ${link(gettext("Add a variable"), add(""))}
+    </p>
+  </div>`;
+}
+
+function problem(writing: Writing, { kind, line, detail, fix }: Problem) {
+  const place =
+    line && link(fill(gettext("Line %(number)s"), { number: line }), () => writing.editor?.goTo(line));
+  return html`<p class="ep-note" data-tone="error" data-problem=${kind}>${place ?? nothing} ${detail} ${fix}</p>`;
+}
+
+function merging(writing: Writing, merge: StaleBase) {
+  const column = (name: "base" | "theirs" | "yours" | "merged", title: string) => {
+    const known = new Set(merge.base.split("\n"));
+    const lines = merge[name]
+      .split("\n")
+      .map((line) => (known.has(line) ? `${line}\n` : html`<ins>${line}</ins>${"\n"}`));
+    const text =
+      lines.length > 2000 ? plainText(merge[name]) : html`<div class="ep-text ep-diff">${lines}</div>`;
+    return html`<div class="ep-stack ep-tight" data-side=${name}><h3>${title}</h3><div class="ep-data ep-short" tabindex="0">${text}</div></div>`;
+  };
+  const both = fill(
+    gettext("You both changed: %(sections)s. Each stands twice in the merge, for you to choose."),
+    {
+      sections: merge.conflicts.map(sectionName).join(", "),
+    },
+  );
+  return html`<section class="ep-card ep-stack" id="merge">
+    <h2>${merge.detail}</h2>
+    <div class="ep-thirds">${column("base", gettext("Base"))} ${column("theirs", gettext("Theirs"))} ${column("yours", gettext("Yours"))}</div>
+    ${column("merged", gettext("Merged by section"))}
+    ${merge.conflicts.length ? html`<p class="ep-note" data-tone="paused">${both}</p>` : nothing}
+    <p class="ep-row">
+      ${merge.conflicts.length ? nothing : html`<button class="ep-button ep-primary" @click=${() => (writing.takeMerge(), writing.save())}>${gettext("Accept and save")}</button>`}
+      <button class="ep-button" @click=${() => writing.takeMerge()}>${gettext("Edit the merge")}</button>
+    </p>
+  </section>`;
+}
+
+function others({ prompt }: Desk, { draft, isEdited, merge }: Writing) {
+  const notes = [
+    prompt.editors.length &&
+      fill(gettext("Also editing now: %(users)s."), { users: prompt.editors.join(", ") }),
+    isEdited &&
+      !merge &&
+      draft.base < prompt.version &&
+      fill(gettext("Version %(number)s was saved after you began. Saving will offer a merge."), {
+        number: prompt.version,
+      }),
+  ];
+  return notes
+    .filter(Boolean)
+    .map((text) => html`<p class="ep-note" data-tone="running" role="status">${text}</p>`);
+}
+
+export function editorView(desk: Desk, writing: Writing) {
+  const { draft, findings, saving, merge } = writing;
+  const codes = new Set([...page.models.map(({ code }) => code), draft.model].filter(Boolean));
+  const models = [...codes].map(
+    (code) => html`<option .selected=${live(code === draft.model)}>${code}</option>`,
+  );
+  const state = writing.isEdited
+    ? gettext("Unsaved edits, kept in this browser.")
+    : page.name
+      ? versionName(draft.base)
+      : "";
+  return html`${page.name ? others(desk, writing) : nothing} ${merge ? merging(writing, merge) : nothing}
+    <section class="ep-card ep-stack">
+      ${page.name ? nothing : naming(writing)}
+      <div class="ep-writing">
+        <div class="ep-stack ep-tight">
+          <div class="ep-monaco">${writing.host}${writing.loading.busy ? loadingNote() : nothing}</div>
+          ${errorNote(writing.loading.error?.message)}
+          <div class="ep-stack ep-tight ep-short" id="problems">
+            ${findings.problems.map((one) => problem(writing, one))} ${findings.warnings.map((text) => html`<p class="ep-note" data-tone="paused">${text}</p>`)}
+          </div>
+        </div>
+        <div class="ep-stack">
+          ${field(gettext("Model"), html`<select @change=${on(writing, (code) => (draft.model = code))}>${models}</select>`)}
+          ${variables(writing)}
+          ${field(gettext("Note"), html`<textarea class="ep-grows" data-rows="2" maxlength="2000" placeholder=${gettext("What changed, and why")} .value=${live(draft.note)} @input=${on(writing, (text) => (draft.note = text))}></textarea>`)}
+        </div>
+      </div>
+      ${parameterFields(draft.parameters, (change) => writing.edit(change))} ${merge ? nothing : errorNote(saving.error?.message)}
+      <p class="ep-row">
+        <button class="ep-button ep-primary" aria-disabled=${saving.busy} @click=${() => writing.save(true)}>${gettext("Save and preview")}</button>
+        <button class="ep-button" aria-disabled=${saving.busy} @click=${() => writing.save()}>${gettext("Save only")}</button>
+        <span class="ep-muted" id="draft-state">${state}</span>
+        ${writing.isEdited ? link(gettext("Discard them"), () => confirm(gettext("Discard your unsaved edits?")) && writing.startFrom()) : nothing}
+      </p>
+    </section>`;
+}

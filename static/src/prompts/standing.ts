@@ -1,0 +1,100 @@
+import { html, nothing } from "lit-html";
+
+import { percent } from "../evals/page";
+import { type Mark, markWords } from "../replay/words";
+import { ApiError, post } from "../shared/api";
+import { count, duration, moment } from "../shared/format";
+import { fill } from "../shared/i18n";
+import { errorNote, urlFor } from "../shared/page";
+import type { Canary, Traffic } from "../shared/schema";
+import { badge, sourceLink, table } from "../shared/widgets";
+import { type Desk, PATH, page } from "./desk";
+import { versionName } from "./words";
+
+export function rollbackButton(desk: Desk, version: number) {
+  const roll = () => desk.change(desk.acting, () => post(`${PATH}rollback/`, { version }));
+  return html`<button class="ep-button" ?disabled=${desk.acting.busy} @click=${roll}>${fill(gettext("Roll back to version %(number)s"), { number: version })}</button>`;
+}
+
+function traffic({ live, canary, since }: Canary) {
+  const share = (one: Traffic, calls: number) =>
+    one.calls ? `${count(calls)} (${percent(calls / one.calls)})` : "–";
+  const traces = ({ version, calls, is_sample: isSample }: Traffic) =>
+    html`<a class="ep-link" href="${page.tracesUrl}?${new URLSearchParams({ prompt: page.name!, prompt_version: String(version) })}">${count(calls)}${isSample ? "+" : ""}</a>`;
+  const marks = (one: Traffic) =>
+    Object.entries(one.marks)
+      .filter(([, calls]) => calls)
+      .map(([mark, calls]) => html`<div><small>${markWords()[mark as Mark]}: ${count(calls)}</small></div>`);
+  const row = (name: string, one: Traffic) => [
+    html`<strong>${name}</strong> ${versionName(one.version)}`,
+    traces(one),
+    html`${share(one, one.marked_calls)}${marks(one)}`,
+    ...(one.calls
+      ? [
+          duration(one.median_ms),
+          duration(one.p95_ms),
+          count(one.mean_input_tokens),
+          count(one.mean_output_tokens),
+        ]
+      : ["–", "–", "–", "–"]),
+  ];
+  const header = [
+    fill(gettext("Since %(time)s"), { time: moment(since) }),
+    gettext("Calls"),
+    gettext("With a mark"),
+    gettext("Median latency"),
+    gettext("95th percentile"),
+    gettext("Mean tokens in"),
+    gettext("Mean tokens out"),
+  ];
+  const hint = gettext(
+    "No trace names the canary yet. Fetch with a subject, and put evalplatform.prompt.name and .version on the span.",
+  );
+  return html`${table(header, [row(gettext("Live"), live), row(gettext("Canary"), canary)])}
+  ${canary.calls ? nothing : html`<p class="ep-muted">${hint}</p>`}`;
+}
+
+function canaryView(desk: Desk, version: number) {
+  const act = (action: string) => async () => {
+    await desk.change(desk.acting, () => post(`${PATH}canary/${action}/`, { version }));
+    const { error } = desk.acting;
+    if (error instanceof ApiError && "preview" in error.body) desk.show("#release", version);
+  };
+  return html`<div class="ep-stack ep-tight" id="canary">
+    ${desk.canary ? traffic(desk.canary) : nothing}
+    <p class="ep-row">
+      <button class="ep-button ep-primary" ?disabled=${desk.acting.busy} @click=${act("promote")}>${gettext("Promote the canary")}</button>
+      <button class="ep-button" ?disabled=${desk.acting.busy} @click=${act("stop")}>${gettext("Stop the canary")}</button>
+    </p>
+  </div>`;
+}
+
+/** What is served now, and the one-click ways to change that. */
+export function standingView(desk: Desk) {
+  const { prompt } = desk;
+  const [last] = desk.releases;
+  const rolledBack = last?.kind === "rollback" && last.seen_version !== null;
+  const canary = fill(gettext("Canary: version %(number)s, for %(percent)s"), {
+    number: prompt.canary_version!,
+    percent: `${prompt.canary_percent}%`,
+  });
+  return html`<section class="ep-card ep-stack ep-tight" id="standing">
+    <div class="ep-row ep-spread">
+      <div class="ep-row ep-wide">
+        ${prompt.live_version ? badge("done", fill(gettext("Live: version %(number)s"), { number: prompt.live_version })) : badge("pending", gettext("Nothing is live yet"))}
+        ${prompt.canary_version ? badge("running", canary) : nothing}
+        <span>${gettext("Gated by")} <a class="ep-link" href=${urlFor(page.setUrl, prompt.evalset)}>${prompt.evalset_name}</a></span>
+        ${sourceLink(prompt.source)}
+      </div>
+      ${prompt.rollback_version && !prompt.canary_version ? rollbackButton(desk, prompt.rollback_version) : nothing}
+    </div>
+    ${rolledBack ? html`<p class="ep-muted" role="status">${fill(gettext("Rolled back at %(time)s. A fetch saw version %(number)s after %(took)s."), { time: moment(last.created_at), number: last.seen_version!, took: duration(last.took_ms) })}</p>` : nothing}
+    ${
+      prompt.late_alarms
+        ? html`<p class="ep-note" data-tone="error" id="late">${gettext("Cases that finished after publishing got worse.")}
+            <button class="ep-link ep-opener" @click=${() => desk.show("#alarms")}>${gettext("See them")}</button></p>`
+        : nothing
+    }
+    ${prompt.canary_version ? canaryView(desk, prompt.canary_version) : nothing} ${errorNote(desk.acting.error?.message)}
+  </section>`;
+}

@@ -1,0 +1,62 @@
+import { html, nothing } from "lit-html";
+
+import { get } from "../shared/api";
+import { fill } from "../shared/i18n";
+import { errorNote, mount } from "../shared/page";
+import type { Version } from "../shared/schema";
+import { alarmsView } from "./alarms";
+import { Desk, PATH, page } from "./desk";
+import { editorView } from "./editor";
+import { historyView, setupView } from "./history";
+import { ReleaseTab } from "./release";
+import { standingView } from "./standing";
+import { Writing } from "./writing";
+
+const BEAT_MS = 10_000;
+
+export function showPrompt() {
+  const redraw = mount(
+    () => html`<div class="ep-stack">${page.name ? view() : editorView(desk, writing)}</div>`,
+  );
+  const desk = new Desk(redraw);
+  const writing = new Writing(desk, () => void beat());
+  const release = new ReleaseTab(desk, writing);
+  const latest = () => get<Version>(`${PATH}versions/${desk.prompt.version}/`);
+
+  /** One that fails is made up for by the next. */
+  async function beat() {
+    if (!desk.prompt || (document.hidden && !writing.isEdited)) return;
+    try {
+      await desk.beat(writing.isEdited);
+      if (writing.isBehind && !writing.saving.busy) writing.follow(await latest());
+    } catch {}
+  }
+
+  function view() {
+    if (!desk.prompt) return errorNote(writing.loading.error?.message);
+    const waiting = desk.prompt.open_alarms + desk.prompt.open_corrections;
+    const tabs: Record<string, [string, () => unknown]> = {
+      "": [gettext("Edit"), () => nothing],
+      "#release": [gettext("Preview and publish"), () => release.view()],
+      "#alarms": [
+        waiting ? fill(gettext("Alarms (%(count)s open)"), { count: waiting }) : gettext("Alarms"),
+        () => alarmsView(desk),
+      ],
+      "#history": [gettext("History"), () => historyView(desk)],
+      "#setup": [gettext("Set-up"), () => setupView(desk)],
+    };
+    const tab = Object.hasOwn(tabs, location.hash) ? location.hash : "";
+    const hasMore = desk.hasMore && ["#alarms", "#history"].includes(tab);
+    return html`${standingView(desk)}
+      <div class="ep-tabs">
+        ${Object.entries(tabs).map(([hash, [label]]) => html`<button aria-pressed=${hash === tab} @click=${() => desk.show(hash)}>${label}</button>`)}
+      </div>
+      <div class="ep-stack" ?hidden=${tab !== ""}>${editorView(desk, writing)}</div>
+      ${tabs[tab]![1]()}
+      ${hasMore ? html`<p><button class="ep-button" @click=${() => desk.showMore()}>${gettext("Show older ones")}</button></p>` : nothing}`;
+  }
+
+  addEventListener("hashchange", redraw);
+  void writing.loading.run(() => writing.open(page.name ? desk.reload().then(latest) : null)).then(beat);
+  setInterval(beat, BEAT_MS);
+}

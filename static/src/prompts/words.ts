@@ -1,0 +1,97 @@
+import { html } from "lit-html";
+
+import { fill } from "../shared/i18n";
+import { pageData, urlFor } from "../shared/page";
+import type { Alarm, Amendment, CaseFinding, Preview, Release } from "../shared/schema";
+import { badge } from "../shared/widgets";
+
+export const versionName = (number: number) => fill(gettext("Version %(number)s"), { number });
+export const sectionName = (title: string) => title || gettext("(before the first heading)");
+
+export function caseLink({ case: id, title }: { case: number; title: string }) {
+  return html`<a class="ep-link" href=${urlFor(pageData<{ caseUrl: string }>().caseUrl, id)}>${title || id}</a>`;
+}
+
+export const VERDICT_TONES: Record<Preview["verdict"], string> = {
+  running: "running",
+  clear: "done",
+  needs_reason: "paused",
+  blocked: "error",
+  incomplete: "paused",
+  stale: "pending",
+};
+
+export function verdictWord(verdict: Preview["verdict"]): string {
+  return {
+    running: gettext("Running"),
+    clear: gettext("Clear"),
+    needs_reason: gettext("Needs a reason"),
+    blocked: gettext("Blocked"),
+    incomplete: gettext("Incomplete"),
+    stale: gettext("Stale"),
+  }[verdict];
+}
+
+export function statusWord(status: CaseFinding["status"]): string {
+  return {
+    blocked: gettext("Blocks the release"),
+    worse: gettext("Worse"),
+    failing: gettext("Fails, with no live result"),
+    flaky: gettext("Flaky"),
+    undecided: gettext("No result yet"),
+    still_failing: gettext("Fails on both"),
+    better: gettext("Better"),
+    passing: gettext("Passing"),
+    unchecked: gettext("Unchecked"),
+  }[status];
+}
+
+export function statusTone(status: CaseFinding["status"]): string {
+  const tones = { blocked: "error", worse: "error", failing: "paused", flaky: "paused", better: "done" };
+  return tones[status as keyof typeof tones] ?? "pending";
+}
+
+export function alarmWord(kind: Alarm["kind"]): string {
+  return {
+    blocked: gettext("Blocked"),
+    worse: gettext("Worse, and not published"),
+    late: gettext("Worse, found after publishing"),
+  }[kind];
+}
+
+export function releaseBadge({ kind, percent }: Release) {
+  const words = {
+    publish: gettext("Published"),
+    canary: fill(gettext("Canary at %(percent)s"), { percent: `${percent}%` }),
+    promote: gettext("Promoted"),
+    stop: gettext("Canary stopped"),
+    rollback: gettext("Rolled back"),
+  };
+  return badge(
+    kind === "canary" ? "running" : ["stop", "rollback"].includes(kind) ? "paused" : "done",
+    words[kind],
+  );
+}
+
+export function amendmentLine({ kind, detail, user, reason }: Amendment) {
+  const words = {
+    set_changed: gettext("Eval set changed"),
+    weakened: gettext("Case weakened"),
+    moved: gettext("Case moved"),
+    removed: gettext("Case removed"),
+  };
+  return html`<p data-amendment>${badge("paused", words[kind])} ${detail} <span class="ep-muted">${user}: ${reason}</span></p>`;
+}
+
+export function settingName(name: string): string {
+  const names: Record<string, string> = {
+    variables: gettext("Variables"),
+    defaults: gettext("Defaults"),
+    model: gettext("Model"),
+    provider_model: gettext("Model"),
+    parameters: gettext("Parameters"),
+    tools: gettext("Tools"),
+    order: gettext("The order of the sections"),
+  };
+  return names[name] ?? name;
+}

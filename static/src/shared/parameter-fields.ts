@@ -1,0 +1,33 @@
+import { html } from "lit-html";
+import { live } from "lit-html/directives/live.js";
+
+import type { Parameter, TypedParameters } from "./parameters";
+import { field } from "./widgets";
+
+export function parameterFields(typed: TypedParameters, edit: (change: () => unknown) => unknown) {
+  const write = (name: Parameter) => (event: Event) =>
+    edit(() => (typed[name] = (event.target as HTMLInputElement).value));
+  const number = (label: string, name: Parameter) =>
+    field(
+      label,
+      html`<input inputmode="decimal" placeholder=${gettext("default")} .value=${typed[name]} @input=${write(name)} />`,
+    );
+  const text = (label: string, name: Parameter, hint: string) =>
+    field(
+      label,
+      html`<textarea class="ep-grows ep-mono" data-rows="2" rows="2" placeholder=${hint} spellcheck="false" .value=${live(typed[name])} @input=${write(name)}></textarea>`,
+    );
+  const given = Object.entries(typed).filter(([, value]) => value);
+  const summary = given.map(([name, value]) => (Number.isNaN(Number(value)) ? name : `${name} ${value}`));
+  return html`<details>
+    <summary>${gettext("Parameters")}${summary.length ? `: ${summary.join(", ")}` : ""}</summary>
+    <div class="ep-stack">
+      <div class="ep-thirds">
+        ${number(gettext("Temperature"), "temperature")} ${number(gettext("Top-p"), "top_p")} ${number(gettext("Max tokens"), "max_tokens")}
+      </div>
+      ${text(gettext("Stop sequences"), "stop", gettext("One on each line. Write \\n for a line break."))}
+      ${text(gettext("JSON schema"), "json_schema", '{"type": "object", "properties": {…}}')}
+      ${text(gettext("Tools"), "tools", '[{"name": "…", "description": "…", "parameters": {…}}]')}
+    </div>
+  </details>`;
+}

@@ -1,0 +1,43 @@
+import { fill } from "./i18n";
+
+const NUMBERS = ["temperature", "top_p", "max_tokens"] as const;
+const JSON_TEXTS = ["json_schema", "tools"] as const;
+export type Parameter = (typeof NUMBERS | typeof JSON_TEXTS)[number] | "stop";
+
+/** They stay as typed, so that half-written JSON survives a reload. */
+export type TypedParameters = Record<Parameter, string>;
+
+export function typedParameters(given: Record<string, unknown>): TypedParameters {
+  const json = (value: unknown) => (value === undefined ? "" : JSON.stringify(value, null, 2));
+  const stops = (given.stop as string[] | undefined) ?? [];
+  return {
+    temperature: json(given.temperature),
+    top_p: json(given.top_p),
+    max_tokens: json(given.max_tokens),
+    stop: stops.map((stop) => stop.replaceAll("\\", "\\\\").replaceAll("\n", "\\n")).join("\n"),
+    json_schema: json(given.json_schema),
+    tools: json(given.tools),
+  };
+}
+
+export function parametersOf(typed: TypedParameters): Record<string, unknown> {
+  const parameters: Record<string, unknown> = {};
+  for (const name of NUMBERS) {
+    const text = typed[name].trim();
+    // What is no number goes as typed, for the server to refuse by name.
+    if (text) parameters[name] = Number.isFinite(Number(text)) ? Number(text) : text;
+  }
+  const stops = typed.stop.split("\n").filter(Boolean);
+  if (stops.length)
+    parameters.stop = stops.map((stop) => stop.replace(/\\([\\n])/g, (_, c) => (c === "n" ? "\n" : c)));
+  for (const name of JSON_TEXTS) {
+    try {
+      if (typed[name].trim()) parameters[name] = JSON.parse(typed[name]);
+    } catch (error) {
+      throw new Error(
+        fill(gettext("%(name)s is not valid JSON: %(cause)s"), { name, cause: (error as Error).message }),
+      );
+    }
+  }
+  return parameters;
+}
