@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/pip install --quiet
 BUNDLES := evalplatform/core/static/bundles
 # Checks load the settings, and must not touch a real installation.
 SCRATCH := env -u DATABASE_URL EVALPLATFORM_HOME=.cache/home
 
-.PHONY: run setup test test-python check format bench browser
+.PHONY: run setup test test-python check check-types check-others format bench browser
 
 run: setup
 	@exec $(BIN)/evalplatform serve $(ARGS)
@@ -17,10 +18,14 @@ test: test-python
 test-python: setup .venv/.dev-installed browser
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
-check: setup .venv/.dev-installed
+check: check-others check-types
+
+check-types: .venv/.dev-installed
+	$(SCRATCH) $(BIN)/mypy
+
+check-others: setup .venv/.dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
-	$(SCRATCH) $(BIN)/mypy
 	$(BIN)/lint-imports --cache-dir .cache/imports
 	$(SCRATCH) $(BIN)/evalplatform makemigrations --check --dry-run
 	$(SCRATCH) $(BIN)/evalplatform spectacular --validate --fail-on-warn --file .cache/schema.yaml
@@ -37,7 +42,8 @@ bench: setup .venv/.dev-installed browser
 
 # The browser tests use the system's Chromium: Debian's where it can be installed, else Playwright's own.
 browser: .venv/.dev-installed
-	@test -n "$$CHROMIUM" || command -v chromium >/dev/null || command -v google-chrome >/dev/null \
+	@test -n "$$CHROMIUM" || command -v chromium-headless-shell >/dev/null \
+		|| command -v chromium >/dev/null || command -v google-chrome >/dev/null \
 		|| { test "$$(id -u)" = 0 && test -f /etc/debian_version && apt-get update -qq \
 			&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null; } \
 		|| $(BIN)/playwright install chromium
@@ -45,13 +51,13 @@ browser: .venv/.dev-installed
 .venv/.installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalplatform needs Python 3.11 or later.")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements.txt
-	$(BIN)/pip install --quiet --no-deps -e .
+	$(INSTALL) -r requirements.txt
+	$(INSTALL) --no-deps -e .
 	$(BIN)/python -m compileall -q evalplatform evalsets promptlab prompts sessions trajectories
 	@touch $@
 
 .venv/.dev-installed: requirements-dev.txt .venv/.installed
-	$(BIN)/pip install --quiet -r requirements-dev.txt
+	$(INSTALL) -r requirements-dev.txt
 	@touch $@
 
 node_modules/.installed: package.json package-lock.json

@@ -1,5 +1,6 @@
 import pytest
 from django.contrib.contenttypes.management import create_contenttypes
+from django.contrib.contenttypes.models import ContentType
 from django.db.models.signals import post_migrate
 from hypothesis import settings as hypothesis_settings
 from rest_framework.test import APIClient
@@ -97,3 +98,9 @@ def record(admin):
     """Writes a ledger row."""
     defaults = {"user": admin, "source": "session", "model": "a", "outcome": "ok"}
     return lambda **fields: LedgerEntry.objects.create(**{**defaults, **fields})
+
+
+@pytest.fixture(autouse=True)
+def forget_content_types():
+    """Their rows go with each test's database."""
+    ContentType.objects.clear_cache()

@@ -7,7 +7,7 @@ from importlib import import_module
 from benchmarks.provider import provider_process
 from tests.support.installation import Installation
 
-PARTS = ["server", "side_by_side", "lab", "usage_page", "replay", "eval_sets"]
+PARTS = ["server", "side_by_side", "lab", "usage_page", "replay", "eval_sets", "releases"]
 
 all_met = True
 with provider_process() as provider_url:

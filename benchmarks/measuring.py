@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalplatform.core.percentiles import nearest_rank
-from tests.support.browser import chromium, log_in
+from tests.support.browser import SHELL, WHOLE_BROWSERS, chromium, log_in
 from tests.support.installation import Installation
 
 
@@ -35,7 +35,7 @@ def tail_ms(what: str, seconds: list[float], limit: float) -> Figure:
 def admin_page(site: Installation) -> Iterator[Any]:
     password = "benchmark password 1"
     site.request("PATCH", "users/1/", {"password": password})
-    with chromium() as browser:
+    with chromium((*WHOLE_BROWSERS, SHELL)) as browser:
         page = browser.new_page()
         log_in(page, site.url, "admin", password)
         yield page

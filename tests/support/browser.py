@@ -6,14 +6,14 @@ from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=30_000)
 
+# The shell draws the same pages with a third less work.
+SHELL, WHOLE_BROWSERS = "chromium-headless-shell", ("chromium", "google-chrome")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 @contextmanager
-def chromium():
-    path = os.environ.get("CHROMIUM") or next(
-        filter(None, map(shutil.which, ["chromium", "google-chrome"])), None
-    )
+def chromium(names=(SHELL, *WHOLE_BROWSERS)):
+    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
     with sync_playwright() as playwright:
         # With no system browser, Playwright's own is used: `make test` installs it.
         browser = playwright.chromium.launch(executable_path=path, args=QUIET)

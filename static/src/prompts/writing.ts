@@ -15,7 +15,7 @@ export class Writing {
   merge: StaleBase | null = null;
   newPrompt = { name: "", evalset: page.sets[0]?.id ?? 0 };
   editor: PromptEditor | null = null;
-  readonly host = Object.assign(document.createElement("div"), { id: "editor" });
+  readonly host = document.createElement("div");
   readonly saving: Activity;
   readonly loading: Activity;
   private saved: Draft;

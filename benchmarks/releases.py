@@ -1,0 +1,112 @@
+import asyncio
+import math
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import aiohttp
+
+from benchmarks.conversations import Writer
+from benchmarks.measuring import Figure, admin_page, tail_ms
+from tests.support.installation import Installation
+
+MODEL, CALL_SECONDS, AT_ONCE = "gate-1000ms", 1, 20
+INCIDENTS, CORE, OTHERS = 25, 25, 200
+FETCH_SECONDS, FETCHERS = 5, 8
+PATH = "prompts/support/"
+
+
+def prompt_text(seed: int) -> str:
+    writer = Writer(seed)
+    return "\n\n".join(f"# Part {number}\n{writer.text(120)} {{company}}" for number in range(8))
+
+
+def add_cases(site: Installation, evalset: int, group: str, count: int) -> None:
+    for number in range(count):
+        case = {"group": group, "input": f"{group} {number}", "variables": {"company": "Acme"}}
+        site.post(
+            f"evalsets/{evalset}/cases/", {**case, "assertions": [{"type": "contains", "value": "word"}]}
+        )
+
+
+def verdict(site: Installation, version: int, what: str) -> Figure:
+    began = time.monotonic()
+    preview = site.post(f"{PATH}versions/{version}/preview/")
+    calls, path = preview["deciding"]["total"], f"previews/{preview['id']}/"
+    limit = math.ceil(calls / AT_ONCE) * CALL_SECONDS
+    time.sleep(limit - (time.monotonic() - began))
+    while (preview := site.get(path))["verdict"] == "running":
+        time.sleep(0.03)
+    seconds = time.monotonic() - began
+    assert preview["verdict"] == "clear"
+    while not site.get(path)["is_finished"]:
+        time.sleep(0.5)
+    return Figure(
+        f"verdict on 50 deciding cases, {what}", seconds / limit, 1.2, "x", f"{calls} calls, {seconds:.2f} s"
+    )
+
+
+def verdicts(site: Installation) -> Iterator[Figure]:
+    evalset = site.post("evalsets/", {"name": "gate"})["id"]
+    new = {"name": "support", "variables": ["company"], "model": MODEL, "evalset": evalset}
+    site.post("prompts/", {**new, "text": prompt_text(1)})
+    site.post(f"{PATH}versions/1/preview/")
+    site.post(f"{PATH}versions/1/publish/")
+    for group, count in (("incident", INCIDENTS), ("core", CORE), ("normal", OTHERS)):
+        add_cases(site, evalset, group, count)
+    for version, what in ((2, "both versions run"), (3, "live results reused"), (4, "live results reused")):
+        site.post(f"{PATH}versions/", {"text": prompt_text(version), "base_version": version - 1})
+        yield verdict(site, version, what)
+        site.post(f"{PATH}versions/{version}/publish/")
+
+
+async def fetches_a_second(site: Installation, path: str) -> float:
+    async def fetch_until(session: aiohttp.ClientSession, end: float) -> int:
+        count = 0
+        while time.monotonic() < end:
+            async with session.get(site.url + path, raise_for_status=True) as response:
+                count += (await response.json())["version"] == 4
+        return count
+
+    async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {site.token}"}) as session:
+        end = time.monotonic() + FETCH_SECONDS
+        return (
+            sum(await asyncio.gather(*(fetch_until(session, end) for _ in range(FETCHERS)))) / FETCH_SECONDS
+        )
+
+
+def rollbacks(site: Installation) -> Figure:
+    times = []
+    for version in (3, 4) * 15:
+        began = time.monotonic()
+        site.post(f"{PATH}rollback/", {"version": version})
+        assert site.get(f"{PATH}live/")["version"] == version
+        times.append(time.monotonic() - began)
+    return tail_ms("a rollback, until a fetch has the old version", times, 200)
+
+
+def editor(site: Installation, logged_in: Any) -> Figure:
+    times, address = [], site.url + site.get(PATH)["url"]
+    for _ in range(5):
+        with logged_in.context.browser.new_context(
+            storage_state=logged_in.context.storage_state()
+        ) as context:
+            page = context.new_page()
+            began = time.monotonic()
+            page.goto(address, wait_until="commit")
+            page.wait_for_function("document.querySelector('.ep-placeholder')")
+            times.append(time.monotonic() - began)
+    detail = ", ".join(f"{seconds:.2f}" for seconds in times)
+    return Figure("the editor is ready, empty browser cache, worst of 5", max(times), 2, "s", detail)
+
+
+def measure(site: Installation, provider_url: str) -> Iterator[Figure]:
+    site.add_models(provider_url, MODEL, max_concurrency=AT_ONCE)
+    yield from verdicts(site)
+    routes = {"our": f"/api/v1/{PATH}live/?subject=user-1", "Langfuse's": "/api/public/v2/prompts/support"}
+    for name, path in routes.items():
+        rate = asyncio.run(fetches_a_second(site, path))
+        yield Figure(f"fetches of a live prompt in a second, {name} route", rate, 300, "", is_minimum=True)
+    yield rollbacks(site)
+    with admin_page(site) as page:
+        yield editor(site, page)
