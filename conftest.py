@@ -1,6 +1,7 @@
 import pytest
 from django.contrib.contenttypes.management import create_contenttypes
 from django.contrib.contenttypes.models import ContentType
+from django.db.backends.postgresql.operations import DatabaseOperations as PostgreSQLOperations
 from django.db.models.signals import post_migrate
 from hypothesis import settings as hypothesis_settings
 from rest_framework.test import APIClient
@@ -18,11 +19,19 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 KEY = "sk-test-0123456789abcdef"
-DATABASE_FIXTURES = {"transactional_db", "db", "migrated", "fresh", "home"}
+DATABASE_FIXTURES = {"transactional_db", "db", "migrated"}
 
 # Roles take the place of Django's permissions, which it would write again after every test.
 post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
 post_migrate.disconnect(create_contenttypes)
+
+
+def deleting(self, style, tables, **options):
+    return [f"DELETE FROM {self.quote_name(table)}" for table in tables]
+
+
+# For tables this small, TRUNCATE takes PostgreSQL many times longer.
+PostgreSQLOperations.sql_flush = deleting
 
 
 def pytest_collection_modifyitems(items):

@@ -36,8 +36,8 @@ class Prompt(Record, Derived):
     live = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     canary = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     canary_percent = models.PositiveSmallIntegerField(default=0)
-    # Of the first version that was live, which is what callers were written for.
-    first_variables: Any = OrderedJSONField(default=list)
+    # Those that callers know of: the first release had them, or a later one had them with no default.
+    sent_variables: Any = OrderedJSONField(default=list)
 
     class Meta:
         verbose_name = _("prompt")

@@ -21,7 +21,7 @@ def release_report(*, days: int, prompt: str = "") -> dict[str, Any]:
     def chosen(rows: QuerySet[Any], name: str, at: str = "created_at") -> QuerySet[Any]:
         return rows.filter(**{f"{at}__gte": since}, **({name: prompt} if prompt else {}))
 
-    alarms = chosen(Alarm.objects.filter(is_overridden=False), "prompt__name")
+    alarms = chosen(Alarm.objects.exclude(is_overridden=True, answer=""), "prompt__name")
     releases = chosen(selectors.releases(), "prompt__name")
     overrides, rollbacks = releases.exclude(overridden=[]), releases.filter(kind=Release.Kind.ROLLBACK)
     refused = Counter(chosen(RefusedSave.objects.all(), "prompt_name").values_list("kind", flat=True))

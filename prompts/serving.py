@@ -102,7 +102,7 @@ def langfuse_view(request: HttpRequest, name: str) -> HttpResponse:
     served = _by_label(name, request.GET)
     version, prompt = served.version, served.prompt
     # The SDKs know no defaults, and would send the placeholder of a variable that is new to their caller.
-    filled = {one: value for one, value in version.defaults.items() if one not in prompt.first_variables}
+    filled = {one: value for one, value in version.defaults.items() if one not in prompt.sent_variables}
     tools = {} if version.tools is None else {"tools": version.tools}
     about = {"model": version.model, "provider_model": version.provider_model, "defaults": version.defaults}
     return _json(

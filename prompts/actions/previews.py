@@ -72,16 +72,17 @@ def start_preview(*, actor: User, version: Version) -> Preview:
             _add_run(preview, layer, live, live_model, lacking, is_live=True)
     preview.save(update_fields=["reused"])
     audit(actor, "prompt.preview", prompt, version=version.number)
-    advance(preview.pk, set() if preview.parts.exists() else None)
+    advance(preview.pk, set() if preview.parts.filter(layer=Layer.DECIDING).exists() else None)
     return preview
 
 
 def _layers(revisions: list[Revision]) -> dict[Layer, list[Revision]]:
-    """With no case that decides, the verdict waits for all the others."""
+    """With no case that decides, the verdict waits for all that have an assertion."""
     revisions.sort(key=lambda one: (one.group != INCIDENT, one.case_id))
-    deciding = [one for one in revisions if one.group in DECIDING and one.assertion_types]
-    rest = [one for one in revisions if not (one.group in DECIDING and one.assertion_types)]
-    return {Layer.DECIDING: deciding, Layer.REST: rest} if deciding else {Layer.DECIDING: rest}
+    checked = [one for one in revisions if one.assertion_types]
+    deciding = [one for one in checked if one.group in DECIDING] or checked
+    first = {one.pk for one in deciding}
+    return {Layer.DECIDING: deciding, Layer.REST: [one for one in revisions if one.pk not in first]}
 
 
 def _add_run(
@@ -111,9 +112,11 @@ def _lane(layer: str) -> str:
 def retry_preview(*, actor: User, preview: Preview) -> None:
     """Only the attempts that got no answer."""
     require(actor, Ability.STAFF)
+    needed_model(preview.version)
+    parts = preview.parts.select_related("run").order_by("run_id")
     reopened = [
         reopen(actor, part.run, status, _lane(part.layer))
-        for part in preview.parts.select_related("run").order_by("run_id")
+        for part in (parts if preview.live and model_of(preview.live) else parts.filter(is_live=False))
         for status in (Status.CANCELLED, Status.ERROR)
     ]
     if not any(reopened):

@@ -13,10 +13,10 @@ from evalplatform.jobs.events import locked_stream
 from prompts import serving
 from prompts.actions.previews import lock_gate, refuse_if_unfit
 from prompts.gate import rules
-from prompts.gate.alarms import alarms_like
+from prompts.gate.alarms import excuse_alarms
 from prompts.gate.evidence import Evidence, brief
 from prompts.gate.progress import advance, make_stale, worse_of
-from prompts.models import FULLY_LIVE, Alarm, Prompt, Release, Version
+from prompts.models import FULLY_LIVE, Prompt, Release, Version
 
 Kind = Release.Kind
 
@@ -78,7 +78,7 @@ def _release(actor: User, prompt: Prompt, version: Version, reason: str, percent
     about = {"percent": percent, "preview": preview, "reason": reason, "overridden": overridden}
     release = _record(actor, prompt, kind, version, **about)
     prompt.amendments.filter(release=None).update(release=release)
-    alarms_like(preview).filter(kind=Alarm.Kind.WORSE).update(is_overridden=True)
+    excuse_alarms(release)
     if kind == Kind.CANARY:
         prompt.canary, prompt.canary_percent = version, percent
         prompt.save(update_fields=["canary", "canary_percent"])
@@ -103,7 +103,7 @@ def _refuse_unless_open(evidence: Evidence, reason: str) -> None:
         rules.RUNNING: _("The incident and core cases are still running."),
         rules.NEEDS_REASON: _("Some cases are worse or failing. Publishing needs a reason."),
         rules.BLOCKED: _("This version brings back an incident, and cannot be published."),
-        rules.INCOMPLETE: _("Some deciding cases got no answer. Retry them."),
+        rules.INCOMPLETE: _("Some deciding cases got no answer. Mend what their errors name, or retry them."),
         rules.STALE: _("The live version or a deciding case has changed. Preview again."),
     }
     about = {"preview": evidence.preview.pk, "worse": worse_of(evidence.findings)}
@@ -119,10 +119,12 @@ def _record(actor: User, prompt: Prompt, kind: str, version: Version, **fields: 
 def _make_live(prompt: Prompt, version: Version, *, through: int = 0) -> None:
     if prompt.live_id != version.pk:
         make_stale(version__prompt=prompt, besides=through)
-    if not prompt.live_id:
-        prompt.first_variables = version.variables
+    sent = prompt.sent_variables if prompt.live_id else version.variables
+    prompt.sent_variables = [
+        name for name in version.variables if name in sent or name not in version.defaults
+    ]
     prompt.live, prompt.canary, prompt.canary_percent = version, None, 0
-    prompt.save(update_fields=["live", "canary", "canary_percent", "first_variables"])
+    prompt.save(update_fields=["live", "canary", "canary_percent", "sent_variables"])
 
 
 @transaction.atomic

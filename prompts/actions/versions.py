@@ -21,7 +21,7 @@ from evalsets.models import EvalSet
 from prompts.gate.guarding import require_admin_and_reason
 from prompts.gate.progress import make_stale
 from prompts.models import SETTINGS, Amendment, Editor, Prompt, RefusedSave, Version
-from prompts.texts.merging import merge_texts, merge_values
+from prompts.texts.merging import merge_settings, merge_texts
 from prompts.texts.problems import Problem, find_problems, missing_defaults
 
 BLANK: dict[str, Any] = {"variables": [], "defaults": {}, "model": "", "parameters": {}, "tools": None}
@@ -125,7 +125,10 @@ def save_version(
     if not (base := prompt.versions.filter(number=base_version).first()):
         raise Refusal(_("There is no version %(number)d.") % {"number": base_version}, field="base_version")
     settings = _settings(base.settings, given)
-    version = _checked(actor, prompt.name, text, settings, prompt.live)
+    # On a stale base the merge comes first: it may be what drops a variable that the live version lacks.
+    version = _checked(
+        actor, prompt.name, text, settings, prompt.live if base.number == prompt.latest_number else None
+    )
     with transaction.atomic():
         prompt = prompt.locked()
         if prompt.latest_number != base.number:
@@ -140,8 +143,8 @@ def save_version(
 
 
 def _conflict(base: Version, theirs: Version, yours: Version) -> Conflict:
-    merge, sides = merge_texts(base.text, theirs.text, yours.text), (base, theirs, yours)
-    settings = {name: merge_values(*(side.settings[name] for side in sides)) for name in SETTINGS}
+    merge = merge_texts(base.text, theirs.text, yours.text)
+    settings, clashes = merge_settings(base.settings, theirs.settings, yours.settings)
     settings["variables"] = used = used_names(merge.text)
     settings["defaults"] = {name: value for name, value in settings["defaults"].items() if name in used}
     detail = _("%(user)s has saved version %(number)d meanwhile. Nothing of yours is lost: see the merge.")
@@ -154,6 +157,7 @@ def _conflict(base: Version, theirs: Version, yours: Version) -> Conflict:
         merged=merge.text,
         conflicts=merge.conflicts,
         merged_settings=settings,
+        clashes=clashes,
         base_version=theirs.number,
     )
 

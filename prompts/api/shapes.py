@@ -92,6 +92,12 @@ class LivePromptSerializer(VersionSettingsSerializer):
     provider_model = CharField(help_text=_("The provider's own name for the model."))
 
 
+class ClashSerializer(Serializer):
+    name = CharField()
+    theirs = JSONField()
+    yours = JSONField()
+
+
 class StaleBaseSerializer(Serializer):
     code = CharField()
     detail = CharField()
@@ -101,6 +107,7 @@ class StaleBaseSerializer(Serializer):
     merged = CharField()
     conflicts = ListField(child=CharField(), help_text=_("Sections that stand twice in `merged`."))
     merged_settings = VersionSettingsSerializer()
+    clashes = ClashSerializer(many=True, help_text=_("Settings that both changed. Yours are in the merge."))
     base_version = IntegerField(help_text=_("To save the merge on."))
 
 

@@ -17,10 +17,11 @@ from prompts.models import Layer, Part, Preview, Version
 
 
 def runs_of(version: Version, evalset: EvalSet, *, is_live: bool) -> QuerySet[Run]:
-    """A candidate answers for every run of its text. The live version is measured by previews alone,
-    so that nobody can run it until it fails once and so make a block into a flaky case."""
+    """A candidate answers for every run of its text. The live version is measured by its own prompt's
+    previews alone, so that nobody can run it until it fails once and so make a block into a flaky case."""
     runs = evalset.runs.filter(target_digest=version.digest, provider_model=version.provider_model)
-    return runs.filter(trigger=Run.Trigger.PREVIEW) if is_live else runs
+    own = Part.objects.filter(preview__version__prompt=version.prompt_id).values("run")
+    return runs.filter(trigger=Run.Trigger.PREVIEW, pk__in=own) if is_live else runs
 
 
 def reusable_attempts(live: Version, evalset: EvalSet) -> Counter[tuple[int, str]]:
@@ -88,13 +89,13 @@ class Evidence:
             trials[case].awaits_live = True
         places = _earlier_places(edited, trials)
         for version, is_live in ((self.preview.version, False), (self.preview.live, True)):
-            for pk, revision, case, digest, outcome, marks in self._pool(version, is_live=is_live):
+            for pk, revision, number, case, digest, outcome, marks in self._pool(version, is_live=is_live):
                 is_current = digests.get(case) == digest
                 if is_current or revision in places:
                     if not is_current:
                         marks = "".join(UNKNOWN if one is None else marks[one] for one in places[revision])
                     side = trials[case].live if is_live else trials[case].candidate
-                    side.append(Attempt(pk, marks, outcome == DIVERGED, is_current))
+                    side.append(Attempt(pk, marks, outcome == DIVERGED, is_current, number))
         found = map(rules.judge, trials.values())
         return sorted(found, key=lambda one: (rules.STATUSES.index(one.status), one.trial.case))
 
@@ -103,11 +104,23 @@ class Evidence:
             return []
         is_other = is_live and version.digest != self.preview.version.digest
         results = self._results(runs_of(version, self.preview.evalset, is_live=is_other))
-        if self.preview.evalset.retrieval_url:
-            # The other cases take current documents, which an earlier attempt did not have.
-            own = [part.run_id for part in self.parts if part.is_live == is_live]
-            results = results.filter(Q(revision__group__in=DECIDING) | Q(run__in=own))
-        names = ("pk", "revision", "revision__case", "revision__digest", "outcome", "marks")
+        if is_live and self.preview.evalset.retrieval_url:
+            # The other cases take current documents, so a fresh result takes the place of older ones.
+            own = (
+                self.own_results(is_live=True)
+                .filter(status=Status.DONE)
+                .exclude(revision__group__in=DECIDING)
+            )
+            results = results.filter(~Q(revision__case__in=own.values("revision__case")) | Q(pk__in=own))
+        names = (
+            "pk",
+            "revision",
+            "revision__number",
+            "revision__case",
+            "revision__digest",
+            "outcome",
+            "marks",
+        )
         return results.filter(status=Status.DONE).order_by("pk").values_list(*names)
 
 
@@ -130,7 +143,9 @@ def _earlier_places(edited: list[int], trials: dict[int, Trial]) -> dict[int, li
                 had = [old.assertions.index(one) if one in old.assertions else None for one in now.assertions]
                 places[old.pk] = had
                 if all(one in now.assertions for one in old.assertions):
-                    trials[case].earlier_forms.append([at for at, was in enumerate(had) if was is not None])
+                    trials[case].earlier_forms[old.number] = [
+                        at for at, was in enumerate(had) if was is not None
+                    ]
     return places
 
 

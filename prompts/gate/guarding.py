@@ -6,7 +6,7 @@ from evalplatform.core.errors import Forbidden, Refusal
 from evalplatform.core.models import User
 from evalplatform.core.roles import Ability, can
 from evalplatform.core.text import excerpt
-from evalsets.drafts import DECIDING, INCIDENT, Draft
+from evalsets.drafts import DECIDING, Draft
 from evalsets.registry import CaseChange
 from prompts.gate.progress import make_stale
 from prompts.models import Amendment, Prompt
@@ -20,12 +20,12 @@ def require_admin_and_reason(actor: User, reason: str, why: str) -> None:
 
 
 def loosening(old: Draft | None, new: Draft | None) -> str | None:
-    """Only an added assertion, or a move into the incident group, is sure to leave the gate as strict."""
+    """Only an added assertion is sure to leave the gate as strict."""
     if not old or old.group not in DECIDING:
         return None
     if not new:
         return Amendment.Kind.REMOVED
-    if new.group not in (old.group, INCIDENT):
+    if new.group != old.group:
         return Amendment.Kind.MOVED
     is_as_strict = new.asks_as(old) and all(assertion in new.assertions for assertion in old.assertions)
     return None if is_as_strict else Amendment.Kind.WEAKENED

@@ -28,6 +28,7 @@ class Attempt:
     """For the case's present assertions. One that was added after this attempt is unknown."""
     has_diverged: bool = False
     is_current: bool = True
+    revision: int = 1
 
     def fails(self, places: Iterable[int] | None = None) -> bool:
         marks = self.marks if places is None else [self.marks[place] for place in places]
@@ -43,8 +44,8 @@ class Trial:
     live: list[Attempt] = field(default_factory=list)
     candidate: list[Attempt] = field(default_factory=list)
     awaits_live: bool = False
-    earlier_forms: list[list[int]] = field(default_factory=list)
-    """The assertions that it had before others were added."""
+    earlier_forms: dict[int, list[int]] = field(default_factory=dict)
+    """By revision, the assertions that it had before others were added."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ def judge(trial: Trial) -> Finding:
     if not trial.assertion_count:
         return Finding(trial, UNCHECKED)
     fails = any(attempt.fails() for attempt in trial.candidate)
-    if trial.awaits_live or not (fails or any(attempt.is_current for attempt in trial.candidate)):
+    is_too_early = trial.awaits_live and (is_deciding or not live)
+    if is_too_early or not (fails or any(attempt.is_current for attempt in trial.candidate)):
         return Finding(trial, UNDECIDED)
     if not fails and not any(HELD in attempt.marks for attempt in trial.candidate):
         return Finding(trial, UNCHECKED)
@@ -76,11 +78,14 @@ def judge(trial: Trial) -> Finding:
     faults = [place for place in every if any(one.marks[place] == BROKE for one in trial.candidate)]
     if not live:
         return Finding(trial, FAILING if fails else PASSING, fails and is_deciding, faults)
-    broken = [place for place in faults if _always_passed(live, [place])]
-    # An added assertion that the live version fails must not lift the block from the older ones.
+    broken = [place for place in faults if _always_held(live, [place])]
+    # An added assertion brings new live attempts, and neither may lift the block from the older ones.
+    forms: list[tuple[Sequence[int], list[Attempt]]] = [(every, live)]
+    for number, form in trial.earlier_forms.items():
+        forms.append((form, [attempt for attempt in live if attempt.revision <= number] or live))
     relapsed = any(
-        _always_passed(live, form) and any(attempt.fails(form) for attempt in trial.candidate)
-        for form in (every, *trial.earlier_forms)
+        _always_passed(then, form) and any(attempt.fails(form) for attempt in trial.candidate)
+        for form, then in forms
     )
     if relapsed and trial.group == INCIDENT:
         return Finding(trial, BLOCKED, True, broken or faults)
@@ -96,11 +101,13 @@ def judge(trial: Trial) -> Finding:
 
 
 def _always_passed(attempts: list[Attempt], places: Sequence[int]) -> bool:
+    return _always_held(attempts, places) and not any(attempt.has_diverged for attempt in attempts)
+
+
+def _always_held(attempts: list[Attempt], places: Sequence[int]) -> bool:
     """What could not be checked is no failure, and no pass either."""
     marks = [attempt.marks[place] for attempt in attempts for place in places]
-    is_whole_case = len(places) == len(attempts[0].marks)
-    has_diverged = is_whole_case and any(attempt.has_diverged for attempt in attempts)
-    return HELD in marks and BROKE not in marks and not has_diverged
+    return HELD in marks and BROKE not in marks
 
 
 def verdict_of(findings: Sequence[Finding], *, is_stale: bool, is_running: bool, has_gaps: bool) -> str:

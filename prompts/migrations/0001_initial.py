@@ -254,7 +254,7 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
                 ("latest_number", models.PositiveIntegerField(default=1, verbose_name="latest version")),
                 ("canary_percent", models.PositiveSmallIntegerField(default=0)),
-                ("first_variables", evalplatform.core.fields.OrderedJSONField(default=list)),
+                ("sent_variables", evalplatform.core.fields.OrderedJSONField(default=list)),
                 (
                     "evalset",
                     models.ForeignKey(

@@ -27,7 +27,7 @@ def test_loosening_a_deciding_case_takes_an_admin_and_a_reason(gated, api_as, me
 
 
 def test_an_engineer_may_make_a_case_stricter(gated, api_as):
-    stricter = {"group": "incident", "assertions": [{"type": "contains", "value": "."}, HELLO]}
+    stricter = {"weight": 2, "assertions": [{"type": "contains", "value": "."}, HELLO]}
     gated.acting_as(api_as("engineer")).ask("patch", f"cases/{gated.core}/", **stricter)
     assert gated.get(gated.prompt)["amendments"] == []
 

@@ -229,3 +229,57 @@ def test_the_edit_that_did_it_is_named(gated):
     assert (blame["status"], blame["sections"]) == ("done", ["Style"])
     tried = [(edit["title"] or edit["kind"], edit["mended"]) for edit in blame["edits"]]
     assert tried == [("Role", 0), ("Style", 3), ("Sign-off", 0), ("parameters", 0)]
+
+
+def test_neither_a_twin_prompt_nor_an_added_assertion_makes_the_live_version_flaky(gated, mock):
+    assert gated.tried(BRIEF)["verdict"] == "blocked"
+    mock.default = obeying(lambda prompt, question: "Hello.")
+    gated.post("prompts/", name="twin", text=CAREFUL, model="gpt-a", evalset=gated.id)
+    gated.finish(gated.post("prompts/twin/versions/1/preview/", 202))
+    assert gated.refusal(2, reason="Flaky") == "blocked"
+    more = [{"type": "contains", "value": value} for value in ("Terms apply", "H")]
+    gated.ask("patch", f"cases/{gated.incident}/", assertions=more)
+    assert (gated.preview(2)["verdict"], len(gated.alarms(prompt="support"))) == ("blocked", 1)
+
+
+def test_a_case_stays_known_to_be_worse_while_it_is_run_again(gated, mock):
+    case = gated.add("Weather?", "Hello")["id"]
+    mock.default = obeying(
+        lambda prompt, question: question == "Weather?" and "friendly" in prompt and "Rain"
+    )
+    gated.tried(FRIENDLY)
+    more = [{"type": "contains", "value": value} for value in ("Hello", ".")]
+    gated.ask("patch", f"cases/{case}/", assertions=more)
+    assert gated.preview(2, "interactive")["verdict"] == "needs_reason"
+    gated.ask("patch", gated.path, retrieval_url=f"{mock.url}/documents")
+    assert gated.preview(2, "interactive")["verdict"] == "needs_reason"
+
+
+def test_one_finding_is_one_alarm(gated, mock):
+    gated.add("Weather?", "Terms apply")
+    preview = gated.tried(BRIEF, "interactive")
+    gated.post(f"alarms/{gated.alarms()[0]['id']}/answer/", 200, answer="real")
+    gated.finish(preview)
+    mock.default = obeying(lambda prompt, question: question == "Weather?" and "Rain")
+    gated.tried(FRIENDLY, "interactive")
+    preview = gated.preview(3, "interactive")
+    gated.publish(3)
+    gated.finish(preview)
+    assert [alarm["kind"] for alarm in gated.alarms()] == ["late", "blocked"]
+
+
+def test_an_error_on_an_unchecked_case_decides_nothing(shop, mock):
+    shop.add("Anything", group="core")
+    mock.default = REFUSED
+    preview = shop.tried(CAREFUL)
+    assert (preview["verdict"], preview["rest"]["errors"], preview["is_finished"]) == ("clear", 1, True)
+
+
+def test_a_retry_leaves_out_a_live_model_that_has_been_retired(gated, mock):
+    gated.add("Bye", "Hello", group="core")
+    mock.default = REFUSED
+    preview = gated.tried(FRIENDLY, model="claude-b")
+    gated.ask("patch", "models/gpt-a/", is_active=False)
+    mock.default = obeying()
+    gated.post(f"previews/{preview['id']}/retry/", 202)
+    assert gated.finish(preview)["verdict"] == "clear"

@@ -22,7 +22,7 @@ def finding(group, live, candidate, **more):
         ("incident", "+ + +", "+ + D+", "blocked", True),
         ("incident", "+? +? +?", "-? +? +?", "blocked", True),
         ("incident", "+ - +", "+ + -", "flaky", True),
-        ("incident", "+ D+ +", "- - -", "flaky", True),
+        ("incident", "+ D- +", "- - -", "flaky", True),
         ("incident", "+ - +", "+ + +", "flaky", False),
         ("incident", "- - -", "- - -", "still_failing", False),
         ("incident", "- - -", "+ + +", "better", False),

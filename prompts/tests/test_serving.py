@@ -89,3 +89,18 @@ def test_each_rollback_undoes_one_more_release(shop):
     assert shop.refusal(2) == "stale"
     assert (shop.post(path, version=3)["previous_version"], shop.post(path)["version"]) == (1, 1)
     assert shop.get("release-report/")["rollback_times"]["count"] == 5
+
+
+def test_langfuse_gets_a_default_filled_in_only_while_callers_may_not_know_the_variable(shop):
+    served = []
+    for text, defaults in (
+        ("A {x}", {"x": "1"}),
+        ("B", {}),
+        ("C {x}", {"x": "2"}),
+        ("D {x}", {}),
+        ("E {x}", {"x": "3"}),
+    ):
+        shop.ship(text, variables=["x"] * ("{" in text), defaults=defaults)
+        served.append(shop.api.get("/api/public/v2/prompts/support").json()["prompt"])
+    assert served == ["A {{x}}", "B", "C 2", "D {{x}}", "E {{x}}"]
+    assert shop.save("F {y}", 409, base_version=1, variables=["y"])["code"] == "stale_base"

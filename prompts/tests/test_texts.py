@@ -5,7 +5,7 @@ from langfuse.model import TemplateParser
 
 from evalplatform.core.placeholders import render_all
 from prompts.texts.langfuse import for_langfuse, is_misread
-from prompts.texts.merging import merge_texts, merge_values
+from prompts.texts.merging import merge_settings, merge_texts
 from prompts.texts.outlines import Edits, outline_of
 from prompts.texts.problems import find_problems, find_warnings
 
@@ -16,6 +16,11 @@ from prompts.texts.problems import find_problems, find_warnings
         ("Hi\n{userNmae} {用户}", "unknown_variable", 2, "Did you mean “userName”?"),
         ("{userName} {用户} {zip}", "unknown_variable", 1, "Declare it"),
         ("{用户}\n\n{ userName }", "unknown_variable", 3, "Write {userName}."),
+        ("{用户} {userName} { userNmae }", "unknown_variable", 1, "Write {userName}."),
+        ("{用户} {userName[0]}", "unknown_variable", 1, "Write {userName}."),
+        ("{用户} {userName:>8}", "unknown_variable", 1, "Write {userName}."),
+        ('{用户} {{ userName | default("x") }}', "unknown_variable", 1, "Write {userName}."),
+        ('{\n"a": {用户},\n"b": "{userName"\n}', "unclosed", 3, "Write {userName}."),
         ("{用户} {user.name}", "unknown_variable", 1, "Write {userName}."),
         ("{用户} {{ userName | upper }}", "unknown_variable", 1, "Write {userName}."),
         ("{用户}\r\nHi {userName, welcome", "unclosed", 2, "Write {userName}."),
@@ -31,7 +36,7 @@ from prompts.texts.problems import find_problems, find_warnings
         ("{userName} ｛用户}", "full_width_brace", 1, "write {用户}"),
         ("{userName}", "unused_variable", None, "Write {用户} in the text"),
         (r"{userName} \{用户}", "unused_variable", None, "Write {用户} in the text"),
-        ("{userName} {用户}\n======= yours\n", "conflict_marker", 2, "delete this line"),
+        ("{userName} {用户}\n======= yours\r\n", "conflict_marker", 2, "delete this line"),
     ],
 )
 def test_one_slip_is_one_problem_with_its_line_and_fix(text, kind, line, fix):
@@ -46,6 +51,8 @@ def test_one_slip_is_one_problem_with_its_line_and_fix(text, kind, line, fix):
         '{"user": {name}, "tags": {"a": {}}}',
         '{"user": "{{ name }}"}\n{\n  "b": [1]\n}',
         'Begin with "{" and end with `}`, {name} :-}',
+        r'{name} calls {"f": "{\"id\": \"A1\"}"} or says "{status: "ok"}" only',
+        'Never write "if (x) {" alone, {name}, nor ${{ secrets.TOKEN }} or {name: string}',
         r"{name} writes \{other} and \frac{1}{2}",
         "{name}: if (x) { return y; } and the set {1, 2}, 100% of it",
     ],
@@ -71,6 +78,10 @@ def test_a_text_without_headings_gets_a_warning():
         0,
         0,
     ]
+
+
+def test_another_template_language_gets_a_warning():
+    assert "{% if vip %} is not filled in" in find_warnings("# A\n{% if vip %}")[0]
 
 
 @given(st.lists(st.sampled_from(["{", "}", "{a}", "{{ a }}", "\\", "x", '"', " "]), max_size=8).map("".join))
@@ -131,7 +142,19 @@ def test_undoing_an_edit_leaves_the_others(old, new):
         assert sorted(found) == sorted(filter(None, [*others, edit.old]))
 
 
-def test_settings_merge_by_name():
-    base = {"temperature": 0, "top_p": 1, "stop": ["a"]}
-    theirs, yours = base | {"temperature": 1}, {"temperature": 0, "top_p": 0.5}
-    assert merge_values(base, theirs, yours) == {"temperature": 1, "top_p": 0.5}
+def test_line_ends_are_no_edit():
+    assert list(Edits.between(BASE.replace("\n", "\r\n"), BASE + "!").by_section()) == [("C", 0)]
+
+
+def test_settings_merge_by_name_and_a_clash_is_listed():
+    def settings(*tools, model="a", **parameters):
+        named = [{"function": {"name": name}} for name in tools]
+        return {"model": model, "defaults": {}, "parameters": parameters, "tools": named}
+
+    base, theirs = (
+        settings("find", stop=["."], top_p=1),
+        settings("find", "refund", model="b", stop=["."], top_p=0),
+    )
+    merged, clashes = merge_settings(base, theirs, settings("find", "escalate", top_p=0.5))
+    assert merged == settings("find", "refund", "escalate", model="b", top_p=0.5)
+    assert clashes == [{"name": "parameters.top_p", "theirs": 0, "yours": 0.5}]

@@ -7,7 +7,7 @@ from typing import Any
 from prompts.texts.outlines import is_same, joined, outline_of, shared_order, woven
 
 THEIRS, YOURS, END = "<<<<<<< theirs", "======= yours", ">>>>>>> end"
-MARKER = re.compile(rf"^(?:{THEIRS}|{YOURS}|{END})$", re.M)
+MARKER = re.compile(rf"^(?:{THEIRS}|{YOURS}|{END})[ \t\r]*$", re.M)
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,23 @@ def merge_texts(base_text: str, their_text: str, your_text: str) -> Merge:
     return Merge(joined(filter(None, pieces)), conflicts)
 
 
-def merge_values(base: Any, theirs: Any, yours: Any) -> Any:
-    """Of settings. Where both changed one, yours stands."""
-    if yours == base:
-        return theirs
-    if not all(isinstance(one, dict) for one in (base, theirs, yours)):
-        return yours
-    changed = {name for name in {**base, **yours} if base.get(name) != yours.get(name)}
-    kept = {name: value for name, value in theirs.items() if name not in changed}
-    return kept | {name: value for name, value in yours.items() if name in changed}
+def merge_settings(*sides: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Of base, theirs and yours. Where both changed one value, yours stands, and the clash is listed."""
+    base, theirs, yours = map(_flat, sides)
+    merged: dict[str, Any] = {"model": "", "defaults": {}, "parameters": {}, "tools": {}}
+    clashes = []
+    for key in {**theirs, **yours}:
+        was, their, your = base.get(key), theirs.get(key), yours.get(key)
+        if was != their != your != was:
+            clashes.append({"name": ".".join(filter(None, key)), "theirs": their, "yours": your})
+        if (value := their if your == was else your) is not None:
+            merged[key[0]] = {**merged[key[0]], key[1]: value} if key[1] else value
+    has_tools = any(side["tools"] is not None for side in sides)
+    return merged | {"tools": list(merged["tools"].values()) if has_tools else None}, clashes
+
+
+def _flat(settings: dict[str, Any]) -> dict[tuple[str, str], Any]:
+    tools = {tool["function"]["name"]: tool for tool in settings["tools"] or []}
+    groups = {"defaults": settings["defaults"], "parameters": settings["parameters"], "tools": tools}
+    named = {(group, name): value for group, values in groups.items() for name, value in values.items()}
+    return {("model", ""): settings["model"], **named}

@@ -13,6 +13,7 @@ Outline = dict[Key, str]
 
 def outline_of(text: str, like: Outline | None = None) -> Outline:
     """Where a title repeats, a section that `like` has word for word keeps the key that it has there."""
+    text = text.replace("\r\n", "\n")
     pieces = [(one.title, text[one.start : one.end]) for one in split_sections(text)]
     known = {(key[0], piece.rstrip()): key for key, piece in reversed((like or {}).items())}
     kept = [known.pop((title, piece.rstrip()), None) for title, piece in pieces]

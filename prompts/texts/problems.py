@@ -18,9 +18,16 @@ KINDS = ["unknown_variable", "unclosed", "unused_variable", "full_width_brace", 
 KINDS += ["conflict_marker"]
 MOST_OF_A_KIND = 50
 _FULL_WIDTH = re.compile(r"[{｛]{1,2}[^{}｛｝\n]{0,100}｝[}｝]?|｛[{｛]?[^{}｛｝\n]{0,100}\}\}?|[｛｝]")
-# Braces around what is neither a name nor data, such as `{ name }`, `{user.name}` or `{{ name | upper }}`.
-_NEARLY = re.compile(r"""(?<![\\{])(\{\{?)([^{}"'“:\n]{1,100})\}\}?""")
-_BRACE = re.compile(r"""(["'`])[{}]\1|[“‘「][{}][”’」]|(?P<brace>[{}])""")
+MOST_LOOKED_AT = 300
+# A name in braces that is no placeholder, such as `{ name }`, `{user.name}` or `{{ name | upper }}`.
+_NEARLY = re.compile(
+    r"(?<![\\{])\{(?P<double>\{)?[ \t\u3000]{0,8}(?P<name>[^\W\d]\w{0,99}+)(?P<rest>[^{}\n]{0,100})\}\}?"
+)
+_FORMATTED = re.compile(r"[.\[!]|\s*\||:[<>^.,\d]")
+_OTHER_TEMPLATE = re.compile(r"\{\{[^{}\n\"]{1,100}\}\}|\{%[^{}\n]{1,100}%\}")
+# An opening brace that ends a quotation is only being spoken of.
+_BRACE = re.compile(r"""\{(?!["'`”’」](?![\w"$@#]))|\}""")
+_QUOTED_NAME = re.compile(r"""\{(\w{1,100})["']""")
 _WORD = re.compile(r"\{*[ \t]*(\w{0,100})")
 
 
@@ -61,14 +68,18 @@ class _Reading:
                 yield self._problem("unknown_variable", (one.start, one.end), detail, fix)
 
     def misshapen(self) -> Iterator[Problem]:
-        for match in _NEARLY.finditer(self._rest):
-            is_double, squashed = len(match[1]) == 2, re.sub(r"[\s._-]", "", match[2]).casefold()
-            known = (name for name in self.variables if name.replace("_", "").casefold() == squashed)
-            if is_double or any(known):
-                name = self._meant_by(match[2].partition("|")[0]) or _("name")
+        for match in islice(_NEARLY.finditer(self._rest), MOST_LOOKED_AT):
+            name, rest = match["name"], match["rest"].rstrip()
+            squashed = re.sub(r"[\s._-]", "", name + rest).casefold()
+            meant = next((one for one in self.variables if one.replace("_", "").casefold() == squashed), None)
+            if name in self.variables and (match["double"] or _FORMATTED.match(rest)):
+                meant = meant or name
+            if meant := meant or (nearest(name, self.variables) if match["double"] or not rest else None):
+                self.meant.add(meant)
                 detail = _("%(text)s is no placeholder, and would reach the model as it is.")
-                fix = _("Write {%(name)s}.") % {"name": name}
-                yield self._problem("unknown_variable", match.span(), detail, fix)
+                yield self._problem(
+                    "unknown_variable", match.span(), detail, _("Write {%(name)s}.") % {"name": meant}
+                )
 
     def full_width(self) -> Iterator[Problem]:
         for match in _FULL_WIDTH.finditer(self.text):
@@ -81,15 +92,18 @@ class _Reading:
     def unclosed(self) -> Iterator[Problem]:
         opened: list[int] = []
         for match in _BRACE.finditer(_blanked(self._rest, _FULL_WIDTH)):
-            if match["brace"] == "{":
+            quoted = _QUOTED_NAME.match(self.text, match.start())
+            if quoted and quoted[1] in self.variables:
+                # Left open, it would take the closing brace of the JSON around it.
+                yield self._never_closed(match.start())
+            elif match[0] == "{":
                 opened.append(match.start())
-            elif match["brace"] and opened:
+            elif opened:
                 opened.pop()
-            elif match["brace"]:
+            else:
                 yield from self._never_opened(match.start())
-        for start in opened:
-            if not (start and self.text[start - 1] == "{" and start - 1 in opened):
-                yield self._never_closed(start)
+        unclosed = set(opened)
+        yield from (self._never_closed(start) for start in opened if start - 1 not in unclosed)
 
     def _never_closed(self, start: int) -> Problem:
         word = _WORD.match(self.text, start)
@@ -157,6 +171,8 @@ def find_warnings(text: str) -> list[str]:
         warnings.append(
             _("There are no headings. With lines such as “# Refunds”, a change can be traced to its section.")
         )
+    if other := _OTHER_TEMPLATE.search(_blanked(text, placeholders.PATTERN)):
+        warnings.append(_("%(text)s is not filled in, and reaches the model as it is.") % {"text": other[0]})
     if is_misread(text):
         warnings.append(
             _("The Langfuse SDK would fill this in wrongly, because plain double braces stand in its way.")

@@ -6,7 +6,7 @@ import { fill } from "../shared/i18n";
 import { errorNote, loadingNote } from "../shared/page";
 import { parameterFields } from "../shared/parameter-fields";
 import type { Problem, StaleBase } from "../shared/schema";
-import { field, plainText } from "../shared/widgets";
+import { field, foldedText, plainText } from "../shared/widgets";
 import { type Desk, page } from "./desk";
 import { type Draft, declared } from "./draft";
 import { sectionName, versionName } from "./words";
@@ -83,6 +83,13 @@ function merging(writing: Writing, merge: StaleBase) {
     <div class="ep-thirds">${column("base", gettext("Base"))} ${column("theirs", gettext("Theirs"))} ${column("yours", gettext("Yours"))}</div>
     ${column("merged", gettext("Merged by section"))}
     ${merge.conflicts.length ? html`<p class="ep-note" data-tone="paused">${both}</p>` : nothing}
+    ${merge.clashes.map(
+      ({ name, theirs, yours }) =>
+        html`<div class="ep-note" data-tone="paused" data-clash>${fill(gettext("You both changed %(name)s. The merge has yours."), { name })}<div class="ep-pair">${[
+          [gettext("Theirs"), theirs],
+          [gettext("Yours"), yours],
+        ].map(([whose, value]) => foldedText(`${whose}: ${JSON.stringify(value)}`))}</div></div>`,
+    )}
     <p class="ep-row">
       ${merge.conflicts.length ? nothing : html`<button class="ep-button ep-primary" @click=${() => (writing.takeMerge(), writing.save())}>${gettext("Accept and save")}</button>`}
       <button class="ep-button" @click=${() => writing.takeMerge()}>${gettext("Edit the merge")}</button>

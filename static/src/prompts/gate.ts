@@ -20,7 +20,7 @@ function explanation({ verdict, live_version: live, deciding, deciding_cases: ca
   if (verdict === "clear" && !cases)
     return deciding.total
       ? gettext("Nothing got worse. The set has no incident or core case, so nothing can block.")
-      : gettext("The eval set is empty, so nothing was checked.");
+      : gettext("The eval set has no case with an assertion, so nothing was checked.");
   return {
     running: gettext("The cases that decide go first."),
     clear: live ? gettext("No case is known to be worse.") : gettext("No incident or core case fails."),

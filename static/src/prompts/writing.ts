@@ -19,6 +19,7 @@ export class Writing {
   readonly saving: Activity;
   readonly loading: Activity;
   private saved: Draft;
+  private lastKept: string;
   private timer = 0;
   private checks = 0;
 
@@ -34,6 +35,11 @@ export class Writing {
     );
     const { draft, newPrompt } = kept.find((one) => one.draft) ?? {};
     [this.draft, this.newPrompt] = [draft ?? structuredClone(this.saved), newPrompt ?? this.newPrompt];
+    this.lastKept = JSON.stringify({ draft, newPrompt });
+    addEventListener("beforeunload", (event) => {
+      if (this.isEdited && !("draft" in recall(localStorage, KEY))) this.keep();
+      if (this.isEdited && !this.isKept()) event.preventDefault();
+    });
   }
 
   get isEdited(): boolean {
@@ -60,9 +66,7 @@ export class Writing {
   follow(latest: Version) {
     const hadEdits = this.isEdited;
     this.saved = draftOf(latest, latest.version);
-    // Set first, or it would pass for discarded edits and clear what another tab has kept.
-    if (!hadEdits) this.draft = structuredClone(this.saved);
-    if (!this.isEdited) this.replace(structuredClone(this.saved));
+    if (!hadEdits || !this.isEdited) this.replace(structuredClone(this.saved));
   }
 
   get isBehind(): boolean {
@@ -72,8 +76,9 @@ export class Writing {
   edit(change: (draft: Draft) => unknown) {
     const wasEdited = this.isEdited;
     change(this.draft);
-    this.saving.error = null;
-    this.keep(wasEdited);
+    // A merge is of what was typed before.
+    this.merge = this.saving.error = null;
+    this.keep();
     clearTimeout(this.timer);
     this.checks++;
     this.timer = window.setTimeout(() => this.check(), CHECK_PAUSE_MS);
@@ -81,14 +86,19 @@ export class Writing {
     this.desk.redraw();
   }
 
-  private keep(wasEdited: boolean) {
+  /** The lasting store is shared with other tabs, so only this tab's own draft is cleared from it. */
+  private keep() {
     const kept = this.isEdited || this.newPrompt.name ? { draft: this.draft, newPrompt: this.newPrompt } : {};
+    if ("draft" in kept || this.isKept()) remember(localStorage, KEY, kept);
     remember(sessionStorage, KEY, kept);
-    if (wasEdited || "draft" in kept) remember(localStorage, KEY, kept);
+    this.lastKept = JSON.stringify(kept);
+  }
+
+  private isKept(): boolean {
+    return JSON.stringify(recall(localStorage, KEY)) === this.lastKept;
   }
 
   replace(draft: Draft) {
-    this.merge = null;
     this.edit(() => (this.draft = draft));
     this.editor?.setText(draft.text);
   }
@@ -123,18 +133,19 @@ export class Writing {
   save(andPreview = false) {
     return this.saving.run(async () => {
       const sent = structuredClone(this.draft);
+      this.merge = null;
       const version = await this.send(sent);
       const path = `prompts/${encodeURIComponent(version.name)}/versions/${version.version}/`;
       // If the preview is refused, its own button says why.
       if (andPreview) await post(`${path}preview/`).catch(() => {});
       if (!page.name) {
-        for (const store of [sessionStorage, localStorage]) remember(store, KEY, {});
+        [this.saved, this.newPrompt.name] = [this.draft, ""];
+        this.keep();
         return location.assign(`${version.url}#release`);
       }
       const typedOn = isSame(this.draft, sent) ? null : { ...this.draft, base: version.version };
       this.saved = draftOf(version, version.version);
       this.replace(typedOn ?? structuredClone(this.saved));
-      remember(localStorage, KEY, typedOn ? { draft: typedOn } : {});
       await this.desk.reload();
       if (!typedOn) this.desk.show("#release", version.version);
     });
@@ -147,8 +158,11 @@ export class Writing {
       return await post(`${PATH}versions/`, { ...bodyOf(draft), base_version: draft.base });
     } catch (error) {
       if (error instanceof ApiError && error.body.code === "stale_base") {
-        this.merge = error.body as StaleBase;
-        this.follow(await get(`${PATH}versions/${this.merge.base_version}/`));
+        const merge = error.body as StaleBase;
+        this.follow(await get(`${PATH}versions/${merge.base_version}/`));
+        if (!isSame(this.draft, draft))
+          throw new Error(gettext("Someone has saved meanwhile. Save again for a merge."));
+        this.merge = merge;
       }
       throw error;
     }
