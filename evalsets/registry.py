@@ -27,5 +27,5 @@ target_sources: list[Callable[[str, int | None], tuple[Target, str]]] = []
 """Gives the target, and a label for it, that a prompt's name and version stand for."""
 case_watchers: list[Callable[[CaseChange], None]] = []
 """Called in the change's transaction, with the set locked. A refusal undoes the change."""
-run_watchers: list[Callable[[Run, set[int]], None]] = []
-"""Called in the transaction of each change to a run's progress, with the cases that have a new result."""
+run_watchers: list[Callable[[Run, list[tuple[int, str]]], None]] = []
+"""Called in the transaction of each change to a run's progress, with each new result's case and outcome."""

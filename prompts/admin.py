@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from evalplatform.core.admin.base import PageAdmin, RoleAdmin
+from evalplatform.core.admin.base import PageAdmin, RoleAdmin, actor_of
 from evalplatform.core.pages import render_app
 from evalplatform.core.roles import Ability, can
 from evalplatform.core.sources import SourceSerializer
@@ -18,6 +18,7 @@ from evalplatform.core.validation import validated
 from evalplatform.gateway.selectors import model_choices
 from evalsets.drafts import GROUPS
 from evalsets.models import EvalSet
+from prompts import selectors
 from prompts.actions.versions import start_from
 from prompts.models import Prompt, Release
 
@@ -56,6 +57,7 @@ class PromptAdmin(RoleAdmin):
             request,
             "prompt",
             title,
+            loadsLater="monaco",
             groups=GROUPS,
             models=model_choices(),
             sets=list(EvalSet.objects.values("id", "name")),
@@ -75,8 +77,10 @@ class PromptAdmin(RoleAdmin):
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
         pk = int(object_id) if object_id.isdecimal() and len(object_id) < 19 else 0
-        name = get_object_or_404(Prompt, pk=pk).name
-        return self._render(request, name, name=name)
+        prompt = get_object_or_404(Prompt, pk=pk)
+        latest = selectors.whole_version(selectors.find_version(prompt, prompt.latest_number))
+        state = selectors.whole_prompt(prompt, actor_of(request))
+        return self._render(request, prompt.name, name=prompt.name, prompt=state, latest=latest)
 
 
 @admin.register(Release)

@@ -67,7 +67,7 @@ def _layer_times(layer: str, parts: QuerySet[Part]) -> dict[str, Any]:
         "layer": layer,
         **_spread([round((ends[0] - starts[0]).total_seconds() * 1000) for starts, ends, *_rest in previews]),
         "median_attempts": nearest_rank(sorted(sum(columns[2]) for columns in previews), 0.5),
-        "concurrency": sorted({max(columns[3]) for columns in previews}),
+        "concurrency": sorted({sum(columns[3]) for columns in previews}),
         "rate_limited_requests": sum(sum(columns[4]) for columns in previews),
         "rate_limited_previews": sum(any(columns[4]) for columns in previews),
     }

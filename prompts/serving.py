@@ -1,11 +1,10 @@
-"""What a program gets of a prompt. Nothing is cached, so a release holds from the next request."""
+"""What a program gets of a prompt. Which version is read anew each time, so a release holds at once."""
 
 import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
-from typing import Any
+from functools import lru_cache, wraps
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils.cache import get_conditional_response
@@ -14,24 +13,34 @@ from django.views.decorators.csrf import csrf_exempt
 
 from evalplatform.core.api.errors import refusal_response
 from evalplatform.core.errors import NotFound, Refusal
-from evalplatform.core.roles import Ability, require
+from evalplatform.core.roles import Ability
+from evalplatform.core.rows import first_row
 from evalplatform.core.text import excerpt
-from evalplatform.core.tokens import user_for_header
+from evalplatform.core.tokens import require_token
 from evalplatform.core.validation import refuse_unknown_names
 from prompts.models import Prompt, Version
 from prompts.texts.langfuse import for_langfuse
 
 SUBJECT_LABEL = "subject:"
+MOST_KEPT = 256
 
 
 @dataclass(frozen=True)
 class Served:
-    prompt: Prompt
     version: Version
+    labels: tuple[str, ...]
+    sent_variables: str
+    """As JSON."""
 
     @property
     def is_canary(self) -> bool:
-        return self.version.pk == self.prompt.canary_id
+        return "canary" in self.labels
+
+
+@lru_cache(MOST_KEPT)
+def _version(pk: int) -> Version:
+    """A version never changes."""
+    return Version.objects.select_related("prompt").get(pk=pk)
 
 
 def is_in_canary(name: str, number: int, subject: str, percent: int) -> bool:
@@ -41,19 +50,18 @@ def is_in_canary(name: str, number: int, subject: str, percent: int) -> bool:
 
 
 def choose(name: str, *, subject: str = "", number: str = "", wants_canary: bool = False) -> Served:
-    related = ("live", "canary") if subject or wants_canary else ("live",)
-    try:
-        prompt = Prompt.objects.select_related(*related).get(name=name)
-    except Prompt.DoesNotExist:
-        raise NotFound(_("There is no prompt “%(name)s”.") % {"name": excerpt(name)}) from None
+    sql = "SELECT live_id, canary_id, canary_percent, sent_variables FROM prompts_prompt WHERE name = %s"
+    if not (found := first_row(sql, name)):
+        raise NotFound(_("There is no prompt “%(name)s”.") % {"name": excerpt(name)})
+    live, canary, percent, sent = found
     if number:
-        return Served(prompt, _published(prompt, number))
-    if not prompt.live:
+        pk = _published(Prompt.objects.get(name=name), number).pk
+    elif not live:
         raise NotFound(_("No version of “%(name)s” has been published.") % {"name": name})
-    canary = prompt.canary if subject or wants_canary else None
-    if canary and (wants_canary or is_in_canary(name, canary.number, subject, prompt.canary_percent)):
-        return Served(prompt, canary)
-    return Served(prompt, prompt.live)
+    else:
+        is_drawn = canary and subject and is_in_canary(name, _version(canary).number, subject, percent)
+        pk = canary if is_drawn or (canary and wants_canary) else live
+    return Served(_version(pk), {live: ("production",), canary: ("canary",)}.get(pk, ()), sent)
 
 
 def _published(prompt: Prompt, number: str) -> Version:
@@ -64,18 +72,23 @@ def _published(prompt: Prompt, number: str) -> Version:
     return version
 
 
-def _json(body: dict[str, Any], **headers: str) -> HttpResponse:
-    text = json.dumps(body, ensure_ascii=False)
-    return HttpResponse(text, "application/json", headers={"Cache-Control": "private, no-cache", **headers})
+def _json(body: bytes, **headers: str) -> HttpResponse:
+    return HttpResponse(body, "application/json", headers={"Cache-Control": "private, no-cache", **headers})
+
+
+@lru_cache(MOST_KEPT)
+def _own_body(served: Served) -> bytes:
+    version = served.version
+    body = {"name": version.prompt.name, "version": version.number, "is_canary": served.is_canary}
+    body |= {"text": version.text, **version.settings, "provider_model": version.provider_model}
+    return json.dumps(body, ensure_ascii=False).encode()
 
 
 def live_response(request: HttpRequest, name: str) -> HttpResponse:
     refuse_unknown_names(request.GET, ["subject", "version"])
     served = choose(name, subject=request.GET.get("subject", ""), number=request.GET.get("version", ""))
-    version = served.version
-    body = {"name": name, "version": version.number, "is_canary": served.is_canary, "text": version.text}
-    etag = f'"{version.number}-{version.digest[:12]}{"-canary" * served.is_canary}"'
-    response = _json({**body, **version.settings, "provider_model": version.provider_model}, ETag=etag)
+    etag = f'"{served.version.number}-{served.version.digest[:12]}{"-canary" * served.is_canary}"'
+    response = _json(_own_body(served), ETag=etag)
     return get_conditional_response(request, etag, response=response) or response
 
 
@@ -84,7 +97,7 @@ def _for_programs(view: Callable[[HttpRequest, str], HttpResponse]) -> Callable[
     @wraps(view)
     def guarded(request: HttpRequest, name: str) -> HttpResponse:
         try:
-            require(user_for_header(request.headers.get("Authorization", "")), Ability.FETCH_PROMPTS)
+            require_token(request.META.get("HTTP_AUTHORIZATION", ""), Ability.FETCH_PROMPTS)
             if request.method != "GET":
                 raise Refusal(_("Prompts are only read here. A change goes through the release gate."))
             return view(request, name)
@@ -99,23 +112,26 @@ live_view = _for_programs(live_response)
 
 @_for_programs
 def langfuse_view(request: HttpRequest, name: str) -> HttpResponse:
-    served = _by_label(name, request.GET)
-    version, prompt = served.version, served.prompt
+    return _json(_langfuse_body(_by_label(name, request.GET)))
+
+
+@lru_cache(MOST_KEPT)
+def _langfuse_body(served: Served) -> bytes:
+    version, sent = served.version, json.loads(served.sent_variables)
     # The SDKs know no defaults, and would send the placeholder of a variable that is new to their caller.
-    filled = {one: value for one, value in version.defaults.items() if one not in prompt.sent_variables}
+    filled = {name: value for name, value in version.defaults.items() if name not in sent}
     tools = {} if version.tools is None else {"tools": version.tools}
     about = {"model": version.model, "provider_model": version.provider_model, "defaults": version.defaults}
-    return _json(
-        {
-            "type": "text",
-            "name": name,
-            "version": version.number,
-            "prompt": for_langfuse(version.text, filled),
-            "config": {**about, **version.parameters, **tools},
-            "labels": ["canary"] if served.is_canary else ["production"] * (version.pk == prompt.live_id),
-            "tags": [],
-        }
-    )
+    body = {
+        "type": "text",
+        "name": version.prompt.name,
+        "version": version.number,
+        "prompt": for_langfuse(version.text, filled),
+        "config": {**about, **version.parameters, **tools},
+        "labels": served.labels,
+        "tags": [],
+    }
+    return json.dumps(body, ensure_ascii=False).encode()
 
 
 def _by_label(name: str, query: QueryDict) -> Served:

@@ -1,10 +1,10 @@
-"""Many rows at a time. Building a model instance for each would take most of a request's time."""
+"""Rows without model instances, where building those would take most of a request's time."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from django.db import connections, models
+from django.db import connection, connections, models
 from django.db.models.expressions import RawSQL
 
 Item = TypeVar("Item")
@@ -50,3 +50,10 @@ def _execute(statement: str, model: Any, names: Sequence[str], rows: Iterable[Se
     if prepared:
         with connection.cursor() as cursor:
             cursor.executemany(statement, prepared)
+
+
+def first_row(sql: str, *values: Any) -> Any:
+    """For a read so frequent that the ORM, which takes ten times as long to word it, would be the limit."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        return cursor.fetchone()

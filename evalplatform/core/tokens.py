@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -13,7 +13,8 @@ from django.utils.translation import gettext as _
 from evalplatform.core.audit import audit
 from evalplatform.core.errors import NotAuthenticated
 from evalplatform.core.models import ApiToken, User
-from evalplatform.core.roles import Ability, can, require
+from evalplatform.core.roles import ROLES_WITH, Ability, can, require
+from evalplatform.core.rows import first_row
 
 # A write on every request would make readers queue for SQLite's one writer.
 LAST_USE_PRECISION = timedelta(minutes=1)
@@ -64,15 +65,32 @@ def user_for_token(secret: str) -> User | None:
     return token.user
 
 
-def user_for_header(authorization: str) -> User:
-    """The token is a bearer's, or the password of Basic authentication, as the Langfuse SDKs send it."""
+def _secret_in(authorization: str) -> str:
+    """A bearer's token, or the password of Basic authentication, as the Langfuse SDKs send it."""
     scheme, _space, secret = authorization.partition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
             secret = base64.b64decode(secret).decode().rpartition(":")[2]
-    user = user_for_token(secret.strip())
+    return secret.strip()
+
+
+def user_for_header(authorization: str) -> User:
+    user = user_for_token(secret := _secret_in(authorization))
     if user is None:
         raise NotAuthenticated(
             _("The token is unknown or revoked.") if secret else _("Send “Authorization: Bearer TOKEN”.")
         )
     return user
+
+
+def require_token(authorization: str, ability: Ability) -> None:
+    """Quick for a token that is in constant use."""
+    lately = connection.ops.adapt_datetimefield_value(timezone.now() - LAST_USE_PRECISION)
+    found = first_row(
+        "SELECT role FROM core_apitoken JOIN core_user ON core_user.id = user_id"
+        " WHERE digest = %s AND revoked_at IS NULL AND is_active AND last_used_at > %s",
+        digest(_secret_in(authorization)),
+        lately,
+    )
+    if not (found and found[0] in ROLES_WITH[ability]):
+        require(user_for_header(authorization), ability)

@@ -62,7 +62,7 @@ def changing(run_id: int) -> Iterator[Change]:
         has_just_ended = before["status"] in OPEN and run.status not in OPEN
         stream.emit("finished" if has_just_ended else "progress", **progress_of(run), results=change.results)
         for watch in registry.run_watchers:
-            watch(run, {result["case"] for result in change.results})
+            watch(run, [(result["case"], result["outcome"]) for result in change.results])
 
 
 def progress_of(run: Run) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Running a candidate beside the live version."""
 
+from dataclasses import dataclass
+
 from django.db import transaction
 from django.utils.translation import gettext as _
 
@@ -20,6 +22,18 @@ from prompts.gate import rules
 from prompts.gate.evidence import reusable_attempts
 from prompts.gate.progress import advance
 from prompts.models import Layer, Preview, Prompt, Version
+
+
+@dataclass(frozen=True)
+class Side:
+    version: Version
+    model: LanguageModel
+    attempts: dict[int, int]
+    is_live: bool
+
+    @property
+    def size(self) -> int:
+        return sum(self.attempts.values())
 
 
 def model_of(version: Version) -> LanguageModel | None:
@@ -63,13 +77,13 @@ def start_preview(*, actor: User, version: Version) -> Preview:
     cases = evalset.revisions.only("case", "group", "digest", "assertion_types")
     for layer, revisions in _layers(list(cases)).items():
         wanted = {one.pk: rules.attempts_wanted(one.group) for one in revisions}
-        _add_run(preview, layer, version, model, wanted, is_live=False)
         checked = [one for one in revisions if one.assertion_types]
         lacking = {one.pk: wanted[one.pk] - known.get((one.case_id, one.digest), 0) for one in checked}
         preview.reused += sum(wanted[pk] - max(count, 0) for pk, count in lacking.items())
+        sides = [Side(version, model, wanted, is_live=False)]
         if live and live_model:
-            lacking = {pk: count for pk, count in lacking.items() if count > 0}
-            _add_run(preview, layer, live, live_model, lacking, is_live=True)
+            sides.append(Side(live, live_model, {pk: n for pk, n in lacking.items() if n > 0}, is_live=True))
+        _add_runs(preview, layer, [side for side in sides if side.attempts])
     preview.save(update_fields=["reused"])
     audit(actor, "prompt.preview", prompt, version=version.number)
     advance(preview.pk, set() if preview.parts.filter(layer=Layer.DECIDING).exists() else None)
@@ -85,24 +99,18 @@ def _layers(revisions: list[Revision]) -> dict[Layer, list[Revision]]:
     return {Layer.DECIDING: deciding, Layer.REST: [one for one in revisions if one.pk not in first]}
 
 
-def _add_run(
-    preview: Preview,
-    layer: Layer,
-    version: Version,
-    model: LanguageModel,
-    attempts: dict[int, int],
-    *,
-    is_live: bool,
-) -> None:
-    if not attempts:
-        return
-    # Previewing the live text itself must not add to what the live version is measured by.
-    repeats_live = not is_live and preview.live and preview.live.digest == version.digest
-    trigger = Run.Trigger.PROBE if repeats_live else Run.Trigger.PREVIEW
-    about = {"subset": layer, "trigger": trigger, "label": str(version)}
-    run = new_run(preview.user, preview.evalset, version.target, model, **about)
-    store_run(run, attempts, _lane(layer), is_held=layer == Layer.REST)
-    preview.parts.create(run=run, layer=layer, is_live=is_live)
+def _add_runs(preview: Preview, layer: Layer, sides: list[Side]) -> None:
+    for side in sides:
+        # Previewing the live text itself must not add to what the live version is measured by.
+        repeats_live = not side.is_live and preview.live and preview.live.digest == side.version.digest
+        trigger = Run.Trigger.PROBE if repeats_live else Run.Trigger.PREVIEW
+        about = {"subset": layer, "trigger": trigger, "label": str(side.version)}
+        run = new_run(preview.user, preview.evalset, side.version.target, side.model, **about)
+        # Sides that share a provider's places by their size end together, and never wait on each other.
+        sharing = sum(one.size for one in sides if one.model.provider_id == side.model.provider_id)
+        run.concurrency = max(round(run.concurrency * side.size / sharing), 1)
+        store_run(run, side.attempts, _lane(layer), is_held=layer == Layer.REST)
+        preview.parts.create(run=run, layer=layer, is_live=side.is_live)
 
 
 def _lane(layer: str) -> str:

@@ -9,6 +9,7 @@ from evalplatform.jobs.events import LockedStream, locked_stream
 from evalplatform.jobs.models import OPEN, Status
 from evalsets.actions.runs import let_go
 from evalsets.models import Run
+from evalsets.outcomes import PASSED
 from evalsets.running.progress import progress_of
 from prompts.gate import rules
 from prompts.gate.alarms import raise_alarms
@@ -19,9 +20,11 @@ from prompts.models import Layer, Part, Preview
 PREVIEWS = Preview.objects.select_related("version", "live", "evalset").defer("version__text", "live__text")
 
 
-def watch_run(run: Run, cases: set[int]) -> None:
+def watch_run(run: Run, results: list[tuple[int, str]]) -> None:
     if run.trigger in (Run.Trigger.PREVIEW, Run.Trigger.PROBE):
-        for preview in Part.objects.filter(run=run.pk).values_list("preview", flat=True):
+        for preview, is_live in Part.objects.filter(run=run.pk).values_list("preview", "is_live"):
+            # A candidate's pass changes nothing about which cases are worse.
+            cases = {case for case, outcome in results if is_live or outcome != PASSED}
             advance(preview, cases if run.status in OPEN else None)
 
 
@@ -49,6 +52,8 @@ def advance(preview_id: int, cases: set[int] | None = None) -> None:
 
 def _take_in(evidence: Evidence, cases: set[int]) -> None:
     preview = evidence.preview
+    if not any(part.run.failed for part in evidence.parts if not part.is_live):
+        cases = set()
     others = [one for one in preview.worse if one["case"] not in cases]
     preview.worse = sorted(others + worse_of(evidence.findings if cases else []), key=lambda one: one["case"])
     if evidence.is_deciding and not preview.is_stale:

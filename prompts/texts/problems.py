@@ -117,7 +117,7 @@ class _Reading:
 
     def _never_opened(self, at: int) -> Iterator[Problem]:
         before = self.text[max(at - 110, 0) : at].rstrip("} ")
-        if name := max((one for one in self.variables if before.endswith(one)), key=len, default=None):
+        if before and (name := max(filter(before.endswith, self.variables), key=len, default=None)):
             self.meant.add(name)
             span = (self.text.rindex(name, 0, at), at + 1)
             detail = _("The brace at %(text)s was never opened.")

@@ -24,7 +24,7 @@ from evalplatform.core.errors import Refusal, TooLarge
 from evalplatform.core.models import User
 from evalplatform.core.roles import Ability, require
 from evalplatform.core.text import storable
-from evalplatform.core.tokens import user_for_header
+from evalplatform.core.tokens import require_token, user_for_header
 from trajectories.actions import receive_batch
 from trajectories.otlp import from_json, from_protobuf
 from trajectories.otlp.batches import Batch
@@ -75,7 +75,7 @@ def export(request: HttpRequest, signal: str) -> HttpResponse:
 @require_GET
 def projects(request: HttpRequest) -> HttpResponse:
     """The Langfuse SDKs check their keys with this."""
-    require(user_for_header(request.headers.get("Authorization", "")), Ability.FETCH_PROMPTS)
+    require_token(request.headers.get("Authorization", ""), Ability.FETCH_PROMPTS)
     project = {"id": "evalplatform", "name": "evalplatform"}
     return JsonResponse({"data": [{**project, "organization": project, "metadata": {}}]})
 

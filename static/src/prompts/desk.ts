@@ -8,6 +8,7 @@ import type {
   PaginatedVersionRowList,
   PromptState,
   Release,
+  Version,
   VersionRow,
 } from "../shared/schema";
 import type { Content } from "./draft";
@@ -15,6 +16,8 @@ import type { Content } from "./draft";
 export const page = pageData<{
   user: string;
   name?: string;
+  prompt: PromptState;
+  latest?: Version;
   start?: Content | null;
   source?: { kind: string; id: number } | null;
   models: { code: string }[];
@@ -29,7 +32,8 @@ const LISTED = 50;
 
 /** One prompt, as every part of its page sees it. */
 export class Desk {
-  prompt!: PromptState;
+  prompt = page.prompt;
+  isLoaded = false;
   versions: VersionRow[] = [];
   releases: Release[] = [];
   alarms: Alarm[] = [];
@@ -72,6 +76,7 @@ export class Desk {
       releases.results,
       alarms.results,
     ];
+    this.isLoaded = true;
     this.hasMore = this.pages * LISTED < 500 && [versions, releases, alarms].some(({ next }) => next);
     this.redraw();
     void this.loadCanary();
@@ -85,7 +90,7 @@ export class Desk {
   /** Tells others about unsaved edits, and learns what they have done. */
   async beat(isEditing: boolean) {
     const now = await post<PromptState>(`${PATH}editing/`, { is_editing: isEditing });
-    if (JSON.stringify(now) !== JSON.stringify(this.prompt)) await this.reload();
+    if (!this.isLoaded || JSON.stringify(now) !== JSON.stringify(this.prompt)) await this.reload();
     else await this.loadCanary();
   }
 

@@ -2,7 +2,7 @@ import { html, nothing } from "lit-html";
 
 import { get } from "../shared/api";
 import { fill } from "../shared/i18n";
-import { errorNote, mount } from "../shared/page";
+import { loadingNote, mount } from "../shared/page";
 import type { Version } from "../shared/schema";
 import { alarmsView } from "./alarms";
 import { Desk, PATH, page } from "./desk";
@@ -25,7 +25,7 @@ export function showPrompt() {
 
   /** One that fails is made up for by the next. */
   async function beat() {
-    if (!desk.prompt || (document.hidden && !writing.isEdited)) return;
+    if (!page.name || (document.hidden && desk.isLoaded && !writing.isEdited)) return;
     try {
       await desk.beat(writing.isEdited);
       if (writing.isBehind && !writing.saving.busy) writing.follow(await latest());
@@ -33,7 +33,6 @@ export function showPrompt() {
   }
 
   function view() {
-    if (!desk.prompt) return errorNote(writing.loading.error?.message);
     const waiting = desk.prompt.open_alarms + desk.prompt.open_corrections;
     const tabs: Record<string, [string, () => unknown]> = {
       "": [gettext("Edit"), () => nothing],
@@ -52,11 +51,13 @@ export function showPrompt() {
         ${Object.entries(tabs).map(([hash, [label]]) => html`<button aria-pressed=${hash === tab} @click=${() => desk.show(hash)}>${label}</button>`)}
       </div>
       <div class="ep-stack" ?hidden=${tab !== ""}>${editorView(desk, writing)}</div>
-      ${tabs[tab]![1]()}
+      ${desk.isLoaded || !tab ? tabs[tab]![1]() : loadingNote()}
       ${hasMore ? html`<p><button class="ep-button" @click=${() => desk.showMore()}>${gettext("Show older ones")}</button></p>` : nothing}`;
   }
 
   addEventListener("hashchange", redraw);
-  void writing.loading.run(() => writing.open(page.name ? desk.reload().then(latest) : null)).then(beat);
+  const open = () => writing.loading.run(() => writing.open());
+  // What is in view comes first: starting Monaco keeps the page busy for a moment.
+  void (location.hash ? beat().then(open) : open().then(beat));
   setInterval(beat, BEAT_MS);
 }

@@ -28,13 +28,17 @@ export class Writing {
     private onEdited: () => void,
   ) {
     [this.saving, this.loading] = [new Activity(desk.redraw), new Activity(desk.redraw)];
-    this.saved = draftOf(page.start ?? { text: "", model: page.models[0]?.code }, 0);
+    this.saved = draftOf(
+      page.latest ?? page.start ?? { text: "", model: page.models[0]?.code },
+      page.latest?.version ?? 0,
+    );
     // This tab's own draft comes first, so that two tabs do not take each other's.
     const kept = [sessionStorage, localStorage].map((store) =>
       recall<Pick<Writing, "draft" | "newPrompt">>(store, KEY),
     );
     const { draft, newPrompt } = kept.find((one) => one.draft) ?? {};
     [this.draft, this.newPrompt] = [draft ?? structuredClone(this.saved), newPrompt ?? this.newPrompt];
+    if (!this.isEdited) this.draft.base = this.saved.base;
     this.lastKept = JSON.stringify({ draft, newPrompt });
     addEventListener("beforeunload", (event) => {
       if (this.isEdited && !("draft" in recall(localStorage, KEY))) this.keep();
@@ -46,16 +50,13 @@ export class Writing {
     return !isSame(this.draft, this.saved);
   }
 
-  /** `latest` is missing for a new prompt. */
-  async open(latest: Promise<Version> | null) {
+  async open() {
     const options = {
       label: gettext("Prompt"),
       variables: () => declared(this.draft).variables,
       changed: (text: string) => this.edit((draft) => (draft.text = text)),
       save: () => void this.save(),
     };
-    const version = await latest;
-    if (version) this.follow(version);
     void this.check();
     this.editor = await loadEditor(this.host, { text: this.draft.text, ...options });
     this.editor.setText(this.draft.text);
