@@ -80,7 +80,9 @@ class PromptAdmin(RoleAdmin):
         prompt = get_object_or_404(Prompt, pk=pk)
         latest = selectors.whole_version(selectors.find_version(prompt, prompt.latest_number))
         state = selectors.whole_prompt(prompt, actor_of(request))
-        return self._render(request, prompt.name, name=prompt.name, prompt=state, latest=latest)
+        return self._render(
+            request, _("Prompt: %(name)s") % {"name": prompt}, name=prompt.name, prompt=state, latest=latest
+        )
 
 
 @admin.register(Release)

@@ -65,7 +65,7 @@ function side(title: string, attempts: CaseResult[], repeats: number) {
   const figures = [
     which,
     result.duration_ms !== null &&
-      `${tokens(result.usage)} · ${money(result.usage.fee)} · ${duration(result.duration_ms)}`,
+      `${tokens(result.usage)} · ${result.usage.fee === null ? gettext("fee unknown") : money(result.usage.fee)} · ${duration(result.duration_ms)}`,
   ];
   return html`<div class="ep-stack ep-tight">
     <p class="ep-row"><strong>${title}</strong>${tag(result.outcome!)}<small class="ep-muted">${figures.filter(Boolean).join(" · ")}</small></p>

@@ -8,9 +8,10 @@ import { sectionName, settingName } from "./words";
 function section({ title, change, spans }: SectionEdit) {
   const words = { added: gettext("Added"), removed: gettext("Removed"), changed: gettext("Changed") };
   const tone = { added: "done", removed: "error", changed: "running" }[change];
-  const pieces = spans.map(({ left, right }) =>
+  // The title stands above, so a heading line that has not changed is left out.
+  const pieces = spans.map(({ left, right }, place) =>
     left === right
-      ? left
+      ? left.replace(place || !title ? "" : /^\s*(?:#.*|【.*】)\n/, "")
       : html`${left ? html`<del>${left}</del>` : nothing}${right ? html`<ins>${right}</ins>` : nothing}`,
   );
   return html`<div class="ep-entry" data-tone=${tone} data-section=${title}>

@@ -58,7 +58,7 @@ function variables(writing: Writing) {
 
 function problem(writing: Writing, { kind, line, detail, fix }: Problem) {
   const place =
-    line && link(fill(gettext("Line %(number)s"), { number: line }), () => writing.editor?.goTo(line));
+    line && link(fill(gettext("Line %(number)s:"), { number: line }), () => writing.editor?.goTo(line));
   return html`<p class="ep-note" data-tone="error" data-problem=${kind}>${place ?? nothing} ${detail} ${fix}</p>`;
 }
 

@@ -102,7 +102,7 @@ export function findingView(preview: number, row: CaseFinding, isOpenAtFirst: bo
   const isOpen = card.isOpen ?? isOpenAtFirst;
   return html`<div class="ep-case" data-case=${row.case} data-in=${row.status}>
     <button aria-expanded=${isOpen} @click=${() => ((card.isOpen = !isOpen), redraw())}>
-      <span class="ep-excerpt">${row.title}</span>${groupBadge(row.group)}${badge(statusTone(row.status), statusWord(row.status))}
+      <span class="ep-excerpt">${row.title}</span>${groupBadge(row.group)}<span>${badge(statusTone(row.status), statusWord(row.status))}</span>
     </button>
     ${isOpen ? html`<div class="ep-stack ep-tight">${card.body(row)}</div>` : nothing}
   </div>`;
