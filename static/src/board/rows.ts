@@ -1,5 +1,6 @@
 import { virtualize } from "@lit-labs/virtualizer/virtualize.js";
 import { html, nothing } from "lit-html";
+import { repeat } from "lit-html/directives/repeat.js";
 
 import { groupBadge, page } from "../evals/page";
 import { count, duration, money, tokens } from "../shared/format";
@@ -8,7 +9,7 @@ import { errorNote, loadingNote, urlFor } from "../shared/page";
 import type { BoardRow, CaseResult } from "../shared/schema";
 import { badge, foldedText } from "../shared/widgets";
 import type { Attempts, Sides } from "./attempts";
-import { type Line, type Section, held, linesOf, telling } from "./state";
+import { type Line, type Section, blocksOf, held, linesOf, telling } from "./state";
 
 const TONES: Partial<Record<Section, string>> = {
   worse: "error",
@@ -121,7 +122,7 @@ export class Rows {
   readonly byCase = new Map<number, BoardRow>();
   private closed = new Set<Section>(["waiting"]);
   private toggled = new Set<number>();
-  private lines: Line[] = [];
+  private blocks: Line[][] = [];
 
   constructor(
     private attempts: Attempts,
@@ -131,16 +132,18 @@ export class Rows {
 
   take(rows: BoardRow[]) {
     for (const row of rows) this.byCase.set(row.case, row);
-    this.lines = linesOf(this.byCase.values(), this.hasBaseline, this.closed);
+    this.blocks = blocksOf(linesOf(this.byCase.values(), this.hasBaseline, this.closed), OPEN_AT_FIRST);
   }
 
   view(repeats: number, hasJudge: boolean) {
-    const keyFunction = (line: Line) => ("row" in line ? line.row.case : line.section);
-    const renderItem = (line: Line) =>
+    const key = (line: Line) => ("row" in line ? line.row.case : line.section);
+    const shown = (line: Line) =>
       "row" in line
         ? this.row(line.row, line.section, repeats, hasJudge)
         : this.heading(line.section, line.count);
-    return html`<div id="rows">${virtualize({ items: this.lines, keyFunction, renderItem })}</div>`;
+    const keyFunction = ([first]: Line[]) => key(first!);
+    const renderItem = (block: Line[]) => html`<div class="ep-block">${repeat(block, key, shown)}</div>`;
+    return html`<div id="rows">${virtualize({ items: this.blocks, keyFunction, renderItem })}</div>`;
   }
 
   private heading(section: Section, size: number) {

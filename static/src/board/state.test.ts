@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import type { BoardRow } from "../shared/schema";
-import { held, linesOf, telling } from "./state";
+import { blocksOf, held, linesOf, telling } from "./state";
 
 const row = (id: number, outcome: BoardRow["outcome"], change: BoardRow["change"]) =>
   ({ case: id, outcome, change }) as BoardRow;
@@ -41,4 +41,11 @@ test("one failed attempt speaks for its case", () => {
   }));
   assert.equal(telling(attempts), attempts[1]);
   assert.deepEqual([held(attempts, 0), held(attempts, 1), held([], 0)], [false, true, null]);
+});
+
+test("one-line rows are grouped, and headings and open rows stand alone", () => {
+  const rows = Array.from({ length: 16 }, (_, id) => row(id, id < 2 ? "failed" : "passed", null));
+  const lines = linesOf(rows, false, new Set());
+  const blocks = blocksOf(lines, ["failed"]);
+  assert.deepEqual([blocks.map(({ length }) => length), blocks.flat()], [[1, 1, 1, 1, 12, 2], lines]);
 });

@@ -50,3 +50,17 @@ export function held(attempts: Attempt[], place: number): boolean | null {
     .map(({ assertions }) => assertions[place]?.passed ?? null);
   return marks.includes(false) ? false : marks.length && marks.every(Boolean) ? true : null;
 }
+
+const BLOCK_ROWS = 12;
+
+/** One-line rows go into the virtual list by the dozen, so that most frames of a scroll cost it nothing. */
+export function blocksOf(lines: Line[], tall: Section[]): Line[][] {
+  const isShort = (line: Line) => "row" in line && !tall.includes(line.section);
+  const blocks: Line[][] = [];
+  for (const line of lines) {
+    const last = blocks.at(-1);
+    if (last && last.length < BLOCK_ROWS && isShort(last[0]!) && isShort(line)) last.push(line);
+    else blocks.push([line]);
+  }
+  return blocks;
+}
