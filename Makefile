@@ -16,7 +16,7 @@ test: test-python
 	npm test
 
 test-python: setup .venv/.dev-installed browser
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 check: check-others check-types
 
