@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import re_path, reverse
 from django.utils.translation import gettext_lazy as _
 
-from evalplatform.core.admin.base import RoleAdmin, actor_of
+from evalplatform.core.admin.base import RoleAdmin, actor_of, key_in
 from evalplatform.core.pages import render_app
 from evalplatform.core.roles import Ability, can
 from evalplatform.gateway.selectors import model_choices
@@ -77,12 +77,11 @@ class EvalSetAdmin(RoleAdmin):
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
-        pk = int(object_id) if object_id.isdecimal() and len(object_id) < 19 else 0
         return self._render(
             request,
             "evalset",
             _("Eval set"),
-            id=get_object_or_404(EvalSet, pk=pk).pk,
+            id=get_object_or_404(EvalSet, pk=key_in(object_id)).pk,
             list=reverse("admin:evalsets_evalset_changelist"),
             roles=ROLES,
             rubrics=list(Rubric.objects.values("name", "version")),

@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from evalplatform.core.admin.base import PageAdmin, RoleAdmin, actor_of
+from evalplatform.core.admin.base import PageAdmin, RoleAdmin, actor_of, key_in
 from evalplatform.core.pages import render_app
 from evalplatform.core.roles import Ability, can
 from evalplatform.core.sources import SourceSerializer
@@ -76,8 +76,7 @@ class PromptAdmin(RoleAdmin):
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
-        pk = int(object_id) if object_id.isdecimal() and len(object_id) < 19 else 0
-        prompt = get_object_or_404(Prompt, pk=pk)
+        prompt = get_object_or_404(Prompt, pk=key_in(object_id))
         latest = selectors.whole_version(selectors.find_version(prompt, prompt.latest_number))
         state = selectors.whole_prompt(prompt, actor_of(request))
         return self._render(

@@ -39,14 +39,17 @@ def locked_stream(name: str) -> Iterator[LockedStream]:
         yield LockedStream(name, stream.seq)
 
 
+def last_seq(name: str) -> int:
+    return Stream.objects.filter(pk=name).values_list("seq", flat=True).first() or 0
+
+
 def read_with_seq(name: str, read: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """State, with the `seq` of the last event that it includes. Locks only if writers keep interrupting."""
-    current = Stream.objects.filter(pk=name).values_list("seq", flat=True)
     for _ in range(UNLOCKED_READS):
-        seq = current.first()
+        seq = last_seq(name)
         state = read()
-        if current.first() == seq:
-            return {**state, "seq": seq or 0}
+        if last_seq(name) == seq:
+            return {**state, "seq": seq}
     with locked_stream(name) as stream:
         return {**read(), "seq": stream.seq}
 

@@ -9,7 +9,7 @@ from evalplatform.core.api.exports import EXPORT_RESPONSES, ExportSerializer
 from evalplatform.core.roles import Ability
 from evalplatform.core.tables.writing import download
 from evalplatform.core.validation import validated
-from evalplatform.jobs.models import Stream
+from evalplatform.jobs.events import last_seq
 from evalsets import results
 from evalsets.actions import runs
 from evalsets.api import requests, shapes
@@ -39,7 +39,7 @@ class RunViewSet(Rows):
     @action(detail=True)
     def board(self, request: Request, pk: str) -> Response:
         """Rates, and a short row for each case, against the run's own baseline unless another is named."""
-        seq = Stream.objects.filter(pk=f"runs.{int(pk)}").values_list("seq", flat=True).first() or 0
+        seq = last_seq(f"runs.{int(pk)}")
         run, asked = self.get_object(), validated(requests.BoardQuerySerializer, request.query_params)
         return Response(
             {"seq": seq, **Board(run, find_baseline(run, asked["baseline"])).as_json(asked["after"])}

@@ -43,8 +43,8 @@ def model_of(version: Version) -> LanguageModel | None:
 
 
 def needed_model(version: Version) -> LanguageModel:
-    find_models([version.model], field="model")
-    if not (model := model_of(version)):
+    (model,) = find_models([version.model], field="model")
+    if model.model != version.provider_model:
         detail = _("“%(code)s” now stands for another model than when this version was saved. Save it again.")
         raise Refusal(detail % {"code": version.model}, field="model")
     return model

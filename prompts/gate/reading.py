@@ -8,7 +8,8 @@ from django.utils.translation import gettext as _
 from evalplatform.core.errors import NotFound
 from evalplatform.core.models import User
 from evalplatform.core.roles import Ability, can
-from evalplatform.jobs.models import Status, Stream
+from evalplatform.jobs.events import last_seq
+from evalplatform.jobs.models import Status
 from evalplatform.scoring.assertions import describe
 from evalplatform.usage.models import LedgerEntry
 from evalsets.drafts import DECIDING
@@ -31,7 +32,7 @@ def may_read_preview(user: User, pk: int) -> bool:
 
 
 def whole_preview(preview_id: int) -> dict[str, Any]:
-    seq = Stream.objects.filter(pk=f"previews.{preview_id}").values_list("seq", flat=True).first() or 0
+    seq = last_seq(f"previews.{preview_id}")
     preview = Preview.objects.select_related("version__prompt", "live", "evalset", "user").get(pk=preview_id)
     evidence = Evidence(preview)
     findings, runs = evidence.findings, [part.run_id for part in evidence.parts]

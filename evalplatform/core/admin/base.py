@@ -15,6 +15,11 @@ def actor_of(request: Any) -> User:
     return cast(User, request.user)
 
 
+def key_in(object_id: str) -> int:
+    """From an admin's address. What cannot be a key is 0, which no row has."""
+    return int(object_id) if object_id.isdecimal() and len(object_id) < 19 else 0
+
+
 class RoleAdmin(ModelAdmin):
     """Pages whose permissions follow roles. Read-only unless an ability is named for a write."""
 
