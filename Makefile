@@ -61,7 +61,7 @@ browser: .venv/.dev-installed
 	$(PYTHON) -m venv .venv
 	$(INSTALL) -r requirements.txt
 	$(INSTALL) --no-deps -e .
-	$(BIN)/python -m compileall -q evalplatform evalsets promptlab prompts sessions trajectories
+	$(BIN)/python -m compileall -q evalplatform evalsets monitoring promptlab prompts sessions trajectories
 	@touch $@
 
 .venv/.dev-installed: requirements-dev.txt .venv/.installed

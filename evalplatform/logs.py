@@ -13,7 +13,7 @@ from pythonjsonlogger.json import JsonFormatter
 
 from evalplatform.config import Config
 
-OUR_PACKAGES = ["evalplatform", "evalsets", "promptlab", "prompts", "sessions", "trajectories"]
+OUR_PACKAGES = ["evalplatform", "evalsets", "monitoring", "promptlab", "prompts", "sessions", "trajectories"]
 HIDDEN = "[hidden]"
 # Masking a shorter secret would give it away, by the holes that it left in ordinary words.
 SHORTEST_SECRET = 8

@@ -65,7 +65,7 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 
-TOOLS = ["sessions", "promptlab", "trajectories", "evalsets", "prompts"]
+TOOLS = ["sessions", "promptlab", "trajectories", "evalsets", "prompts", "monitoring"]
 PRODUCT_APPS = [
     "evalplatform.core",
     "evalplatform.sso",

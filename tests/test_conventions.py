@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ["evalplatform", "evalsets", "promptlab", "prompts", "sessions", "trajectories"]
+PACKAGES = ["evalplatform", "evalsets", "monitoring", "promptlab", "prompts", "sessions", "trajectories"]
 # Django finds these classes by their names.
 NAMED_BY_DJANGO = {"Command", "Migration"}
 

@@ -1,0 +1,1 @@
+"""Holds the reads, with a module for each page or figure."""
