@@ -3,6 +3,7 @@ import gc
 import pytest
 from django.contrib.contenttypes.management import create_contenttypes
 from django.contrib.contenttypes.models import ContentType
+from django.core.management.commands import migrate
 from django.db import connection
 from django.db.backends.postgresql.operations import DatabaseOperations as PostgreSQLOperations
 from django.db.models.signals import post_migrate
@@ -13,6 +14,7 @@ from rest_framework.test import APIClient
 
 from evalplatform.core.accounts.roles import SystemActor
 from evalplatform.core.actions.tokens import issue_token
+from evalplatform.core.db.schema import migrate_if_needed
 from evalplatform.core.models import User
 from evalplatform.gateway.calling import attempts
 from evalplatform.gateway.models import LanguageModel, Provider
@@ -63,9 +65,13 @@ def uses_a_database(item):
 
 
 @pytest.fixture(scope="session")
-def django_db_setup(django_db_setup, django_db_blocker):
-    """Other threads keep their connections, and PostgreSQL drops no database that has one."""
+def django_db_setup(request, django_db_blocker):
+    """The tests' database gets its schema as an installation's does, without replaying the migrations."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(migrate.Command, "handle", lambda self, **options: migrate_if_needed())
+        request.getfixturevalue("django_db_setup")
     yield
+    # Other threads keep their connections, and PostgreSQL drops no database that has one.
     if connection.vendor == "postgresql":
         with django_db_blocker.unblock(), connection.cursor() as cursor:
             cursor.execute(

@@ -9,6 +9,7 @@ class TrajectoriesConfig(AppConfig):
     def ready(self) -> None:
         from evalplatform.core import sources
         from evalplatform.core.accounts.roles import Ability
+        from evalplatform.core.db import schema
         from evalplatform.core.web import middleware
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
         from evalplatform.gateway.renaming import followers
@@ -17,6 +18,7 @@ class TrajectoriesConfig(AppConfig):
         from trajectories import export_turn, tasks
         from trajectories.models import StoredSpan
         from trajectories.search.rebuilding import fill_index
+        from trajectories.search.schema import create_index
 
         # These routes limit the size of a body themselves, in the terms of their own protocol.
         middleware.self_limiting_prefixes.extend(["/v1/", "/api/public/otel/"])
@@ -27,6 +29,7 @@ class TrajectoriesConfig(AppConfig):
             exchange=export_turn.exchange_of,
         )
         followers.append(lambda rename: rename.update("trajectories.Rerun", "model", "created_at"))
+        schema.extra_steps.append(create_index)
         derived_tables["trajectories_search"] = fill_index
         registry.periodic_tasks.extend([tasks.erase_expired, tasks.refresh_some_stale])
         add_links(

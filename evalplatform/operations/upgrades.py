@@ -16,21 +16,20 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.utils.translation import gettext as _
 
 from evalplatform import __version__
+from evalplatform.core.db.schema import MigrationKey, migrations_on_disk
 from evalplatform.core.errors import Refusal
 from evalplatform.operations import presence
 from evalplatform.operations.files import private_draft
 
-MigrationKey = tuple[str, str]
-"""Django names a migration by its app's label and its own name."""
-
 
 def unknown_among(migrations: Iterable[MigrationKey]) -> list[str]:
     """Returns the names of the migrations that this release does not have."""
-    loader = MigrationLoader(None)
-    known = set(loader.disk_migrations)
-    for squashed in loader.replacements.values():
-        known.update(squashed.replaces)
-    return sorted(f"{app}.{name}" for app, name in set(migrations) - known)
+    unknown = set(migrations) - migrations_on_disk()
+    if unknown:
+        # A dependency may have squashed them. Only loading every migration tells, which is slow.
+        for squashed in MigrationLoader(None).replacements.values():
+            unknown.difference_update(squashed.replaces)
+    return sorted(f"{app}.{name}" for app, name in unknown)
 
 
 def check_first_connection(connection: BaseDatabaseWrapper, **details: Any) -> None:

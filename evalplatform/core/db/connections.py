@@ -1,4 +1,4 @@
-"""Migrates the database, takes locks on it, and sets its connections up for each kind of process."""
+"""Takes locks on the database, and sets its connections up for each kind of process."""
 
 import fcntl
 import sys
@@ -9,9 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.conf import settings
-from django.core.management import call_command
 from django.db import InterfaceError, OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
 
 # PostgreSQL names an advisory lock by a number. Any will do that no other lock uses.
 MIGRATION_LOCK = 0x6576616C
@@ -22,21 +20,6 @@ POOL_CHECK_SECONDS = 1
 
 start_checks: list[Callable[[], None]] = []
 """A command runs these once the database is migrated. Each may refuse to let it start."""
-
-
-def migrate_if_needed() -> None:
-    """This is safe when several commands start at once, on one machine or on several."""
-    # The first check is made without the lock, which a backup holds for as long as it takes.
-    if _is_behind():
-        with schema_lock():
-            if _is_behind():
-                call_command("migrate", verbosity=0, skip_checks=True)
-
-
-def _is_behind() -> bool:
-    executor = MigrationExecutor(connection)
-    latest = executor.loader.graph.leaf_nodes()
-    return bool(executor.migration_plan(latest))
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core.accounts.roles import Role, SystemActor
 from evalplatform.core.actions.users import ensure_user
-from evalplatform.core.db.connections import migrate_if_needed, start_checks
+from evalplatform.core.db.connections import start_checks
+from evalplatform.core.db.schema import migrate_if_needed
 from evalplatform.core.errors import Refusal
 from evalplatform.core.models import User
 from evalplatform.core.text.cleaning import printable

@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.sql import emit_post_migrate_signal
 from django.db import Error as DatabaseError
-from django.db import connection, transaction
+from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils.translation import gettext as _
@@ -17,6 +17,7 @@ from django.utils.translation import gettext as _
 from evalplatform.core.accounts.roles import SystemActor
 from evalplatform.core.audit import audit
 from evalplatform.core.db.connections import describe_database, schema_lock
+from evalplatform.core.db.schema import MigrationKey, schema_transaction
 from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.operations import presence, registry
 from evalplatform.operations.backups import archive
@@ -24,7 +25,7 @@ from evalplatform.operations.backups.saving import is_saved
 from evalplatform.operations.backups.tables import DatabaseTable, has_rows, tables_at
 from evalplatform.operations.files import private_draft
 from evalplatform.operations.secret import fingerprint
-from evalplatform.operations.upgrades import MigrationKey, unknown_among
+from evalplatform.operations.upgrades import unknown_among
 
 # Migrating and starting a server fill these tables, with nothing that anyone would miss.
 # Any rubric but the default one has an author, whose row is reason enough to refuse.
@@ -83,17 +84,12 @@ def _build_schema(migrations: set[MigrationKey]) -> dict[str, DatabaseTable]:
 
 @contextmanager
 def _all_or_nothing() -> Iterator[None]:
-    # SQLite changes a schema only with its keys unchecked, which cannot be switched inside a transaction.
-    connection.disable_constraint_checking()
     try:
-        with transaction.atomic():
+        with schema_transaction():
             yield
     except DatabaseError as error:
         detail = _("Nothing was restored, because the database refused: %(error)s")
         raise Refusal(detail % {"error": error}) from error
-    finally:
-        if connection.connection:
-            connection.enable_constraint_checking()
 
 
 def _require_unused(tables: Iterable[DatabaseTable]) -> None:

@@ -15,8 +15,8 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import AutoField, Field
 
 from evalplatform.core.db.bulk_sql import first_row
+from evalplatform.core.db.schema import MigrationKey
 from evalplatform.operations.backups.archive import RowValues
-from evalplatform.operations.upgrades import MigrationKey
 
 # A row of traces can be megabytes, so few are held at a time.
 FETCH_SIZE = 50

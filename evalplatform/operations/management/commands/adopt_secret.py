@@ -2,7 +2,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from evalplatform.core.db.connections import migrate_if_needed
+from evalplatform.core.db.schema import migrate_if_needed
 from evalplatform.core.management.base import ProductCommand
 from evalplatform.operations.secret import adopt_secret
 
