@@ -14,6 +14,8 @@ class JudgeTask:
 
     material: JudgeInput
     rubric: Rubric
+    pass_mark: float | None = None
+    """A verdict below this is negative. Without one, no verdict is called negative or positive."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class ScoreChange:
     status: str
     judged_value: float | None = None
     """A judge has just given this."""
+    judged: Score | None = None
+    """A judge's call for this score has just ended."""
     is_correction: bool = False
     notice: str = ""
 

@@ -21,15 +21,15 @@ from evalplatform.jobs.models import Status
 from evalplatform.jobs.registry import WorkKind
 from evalplatform.scoring.judging.prompts import score_request
 from evalplatform.scoring.judging.verdicts import read_verdict
-from evalplatform.scoring.models import Rubric, Score
-from evalplatform.scoring.subjects import ScoreChange, subject_kinds
+from evalplatform.scoring.models import Score
+from evalplatform.scoring.subjects import JudgeTask, ScoreChange, subject_kinds
 from evalplatform.usage.models import Outcome
 
 
 class ScoreObserver(Observer):
-    def __init__(self, score: Score, rubric: Rubric) -> None:
+    def __init__(self, score: Score, task: JudgeTask) -> None:
         self._score = score
-        self._rubric = rubric
+        self._task = task
         self._subject_kind = subject_kinds[score.subject_kind]
 
     async def started(self) -> None:
@@ -49,21 +49,23 @@ class ScoreObserver(Observer):
         verdict_fields = self._verdict_fields(result)
         with self._subject_kind.changing(score.origin_id) as report:
             if score.end_call(result, **verdict_fields):
-                report(ScoreChange([score.subject_id], score.status, judged_value=score.value))
+                report(ScoreChange([score.subject_id], score.status, judged_value=score.value, judged=score))
 
     def _verdict_fields(self, result: CallResult) -> dict[str, Any]:
-        verdict = None if result.error else read_verdict(result.answer, self._rubric.items)
+        verdict = None if result.error else read_verdict(result.answer, self._task.rubric.items)
         if not verdict:
             return {}
         reasons = [f"{scored.name}: {scored.reason}" for scored in verdict.criteria if scored.reason]
+        pass_mark = self._task.pass_mark
         return {
             "value": verdict.value,
+            "is_negative": None if pass_mark is None else verdict.value < pass_mark,
             "criteria": [asdict(scored) for scored in verdict.criteria],
             "reason": "\n".join(reasons),
         }
 
 
-def _prepare(score: Score) -> tuple[Call, Rubric]:
+def _prepare(score: Score) -> tuple[Call, JudgeTask]:
     code = score.model_code
     found = own_or_registered_model(code)
     judge = still_the_same(found, code=code, provider_model=score.provider_model)
@@ -77,12 +79,12 @@ def _prepare(score: Score) -> tuple[Call, Rubric]:
         origin_id=score.origin_id,
         interactive=is_interactive(score.lane),
     )
-    return call, task.rubric
+    return call, task
 
 
 async def judge(score: Score) -> None:
-    call, rubric = await database_sync_to_async(_prepare)(score)
-    await call_model(call, ScoreObserver(score, rubric))
+    call, task = await database_sync_to_async(_prepare)(score)
+    await call_model(call, ScoreObserver(score, task))
 
 
 def fail_score(score: Score, refusal: Refusal) -> None:
