@@ -18,6 +18,7 @@ from evalplatform.core.models import User
 from evalplatform.core.sources import Conversation, load_conversation
 from evalplatform.core.text.cleaning import excerpt
 from evalplatform.core.text.placeholders import escape
+from evalplatform.gateway.budgeting import check_budgets
 from evalplatform.gateway.parameters.serializers import PARAMETER_NAMES, given_parameters
 from evalplatform.gateway.selectors import find_models
 from evalplatform.usage import budgets
@@ -100,7 +101,7 @@ def plan_runs(*, actor: User, lab: Lab, paired: bool = False, **changes: Any) ->
     if paired and not lab.second_user_prompt.strip():
         raise Refusal(_("A paired run needs a second user prompt."), field="second_user_prompt")
     planned_runs = [plan_run(run, lab.model) for run in _unsaved_runs(actor, lab, paired=paired)]
-    budgets.check_room(budgets.covering(actor.pk, lab.model.code))
+    check_budgets(budgets.covering(actor.pk, lab.model.code), lab.model)
     with transaction.atomic():
         check_rate_limit(actor, "lab", limit=settings.LAB_RUNS_PER_MINUTE, count=len(planned_runs))
         lab.save(update_fields=changed_columns)

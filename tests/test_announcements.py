@@ -140,8 +140,8 @@ def test_a_budget_is_told_at_80_and_at_100_percent_once_a_period(news, api, mode
 
 def test_calls_that_end_together_make_one_warning(news, api, admin):
     api.post("/api/v1/budgets/", {"limit": "5", "period": "month"})
-    fees = [(timezone.now(), Decimal("0.8"))]
-    at_once(6, transaction.atomic(lambda: budgets.charge(user_id=admin.pk, model="a", fees=fees)))
+    charges = [budgets.BudgetCharge(timezone.now(), fee=Decimal("0.8"))]
+    at_once(6, transaction.atomic(lambda: budgets.charge(user_id=admin.pk, model="a", charges=charges)))
     assert [one["data"]["spent"] for one in news()] == ["4"]
 
 

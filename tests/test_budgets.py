@@ -4,8 +4,8 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
+from evalplatform.gateway.budgeting import may_call
 from evalplatform.gateway.models import LanguageModel
-from evalplatform.usage import budgets
 from evalplatform.usage.periods import bounds
 
 
@@ -33,9 +33,9 @@ def test_a_budget_starts_again_at_local_midnight(api, admin, record, settings, m
     assert {add(api, period=period)["resets_at"] for period in ("day", "month")} == {
         "2026-02-01T00:00:00+08:00"
     }
-    assert not budgets.has_room(admin.pk, "a")
+    assert not may_call(admin.pk, "a")
     monkeypatch.setattr(timezone, "now", lambda: evening + timedelta(minutes=1))
-    assert budgets.has_room(admin.pk, "a")
+    assert may_call(admin.pk, "a")
 
 
 def test_the_banner_warns_from_80_percent_those_whom_it_concerns(api, api_as, pages, record, user_with):
@@ -54,7 +54,7 @@ def test_the_banner_warns_from_80_percent_those_whom_it_concerns(api, api_as, pa
     assert heard == [1, 0]
 
 
-def test_the_budget_page_names_models_that_it_cannot_count(api, pages, models):
+def test_the_budget_page_names_models_that_it_stops(api, pages, models):
     LanguageModel.objects.filter(code="qwen-c").update(model="house", input_price=None, output_price=None)
     assert pages.post("/admin/usage/budget/add/", {"limit": "5", "period": "month"}).status_code == 302
     assert ">qwen-c<" in pages.get("/admin/usage/budget/").text

@@ -18,6 +18,7 @@ from evalplatform.core.db.connections import release_connection
 from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.core.models import User
 from evalplatform.gateway import renaming
+from evalplatform.gateway.budgeting import CONNECTION_TEST
 from evalplatform.gateway.calling.calls import Call, call_model
 from evalplatform.gateway.models import LanguageModel, Provider, Slot
 from evalplatform.gateway.presets import SCRIPTED
@@ -170,7 +171,7 @@ def _check_by_calling(actor: User, model: LanguageModel) -> ConnectionCheck:
     provider.timeout_seconds = min(provider.timeout_seconds, CHECK_TIMEOUT_SECONDS)
 
     request = ChatRequest([Message(USER, "Say OK.")], preferred={"max_tokens": 16})
-    call = Call(model, request, user_id=actor.pk, source="connection_test")
+    call = Call(model, request, user_id=actor.pk, source=CONNECTION_TEST)
     release_connection()
     result = async_to_sync(call_model)(call)
     if result.error:

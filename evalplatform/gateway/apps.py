@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
 from django.utils.translation import gettext_lazy as _
 
 
@@ -9,14 +10,15 @@ class GatewayConfig(AppConfig):
     def ready(self) -> None:
         from evalplatform.core.accounts.roles import Ability
         from evalplatform.core.web.navigation import FirstStep, Link, SidebarSection, add_links, first_steps
-        from evalplatform.gateway import actions, completions, pricing
+        from evalplatform.gateway import actions, budgeting, completions
         from evalplatform.gateway.calling import slots
         from evalplatform.gateway.models import LanguageModel, Provider
         from evalplatform.gateway.protocol import endpoints
         from evalplatform.jobs import registry
         from evalplatform.usage import registry as spending
 
-        spending.priced_models = pricing.priced_models
+        spending.countable_models = budgeting.countable_models
+        post_migrate.connect(budgeting.name_stopped_models, sender=self)
         spending.conversions.extend([actions.convert_prices, completions.convert_fees])
         registry.periodic_tasks.append(slots.write_off_lost_calls)
         registry.warm_ups.append(endpoints.warm_up)

@@ -238,6 +238,8 @@ class Slot(Attribution):
     # This is the most that the call could cost, and is held against its budgets until its fee is known.
     # It is null if no budget covered the call when it went out.
     reserved = MoneyField(null=True)
+    # If the call is lost with its process, its cost is estimated from this.
+    estimated_input_tokens = models.PositiveIntegerField(default=0)
     # A spare is saved ahead of its call, and is outside the provider's cap until it takes another's place.
     is_spare = models.BooleanField(default=False)
 

@@ -31,6 +31,8 @@ class Preset:
     base_url: str = ""
     price_list: str = ""
     """This is the provider's id in genai-prices. Without one, only prices on a model's row count."""
+    reports_fees: bool = False
+    """The provider says what each call cost, so a budget needs no price for its models."""
     max_concurrency: int = 50
     api: Api = Api.CHAT
     rules: RequestRules = field(default_factory=RequestRules)
@@ -76,7 +78,9 @@ PRESETS = {
         rules=RequestRules(schema_form="json_object", state=REASONING_CONTENT),
     ),
     "qwen": Preset("Qwen", "https://dashscope.aliyuncs.com/compatible-mode/v1"),
-    "openrouter": Preset("OpenRouter", "https://openrouter.ai/api/v1", price_list="openrouter"),
+    "openrouter": Preset(
+        "OpenRouter", "https://openrouter.ai/api/v1", price_list="openrouter", reports_fees=True
+    ),
     # Local servers queue what they cannot run, and a queued call would look like a hung one.
     "ollama": Preset("Ollama", "http://127.0.0.1:11434/v1", max_concurrency=1),
     # vLLM's own default port, 8000, is also this server's.

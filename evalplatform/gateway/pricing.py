@@ -66,11 +66,6 @@ def has_price(model: LanguageModel) -> bool:
     return fee_for(model, smallest_call) is not None
 
 
-def priced_models() -> dict[str, bool]:
-    """Returns whether each model has a price, by its code."""
-    return {model.code: has_price(model) for model in LanguageModel.objects.select_related("provider")}
-
-
 def _rate_or_current(rate: Decimal | None) -> Decimal:
     return rate or Currency.current().per_usd
 

@@ -52,8 +52,8 @@ def set_currency(*, actor: User, code: str, per_usd: Decimal, convert: bool = Fa
 
 
 def _convert_amounts(factor: Decimal) -> None:
-    largest_fee = LedgerEntry.objects.aggregate(largest=Max("fee"))["largest"]
-    if largest_fee and largest_fee * factor > LARGEST:
+    largest = LedgerEntry.objects.aggregate(Max("fee"), Max("estimated_fee"))
+    if any(amount and amount * factor > LARGEST for amount in largest.values()):
         raise Refusal(_("At this rate a past fee would be too large to store."), field="per_usd")
     for convert in registry.conversions:
         convert(factor)
@@ -63,3 +63,5 @@ def _convert_amounts(factor: Decimal) -> None:
         budget.save()
     tallies.forget()
     LedgerEntry.objects.filter(fee__gt=0).update(fee=converted("fee", factor))
+    estimated = LedgerEntry.objects.filter(estimated_fee__gt=0)
+    estimated.update(estimated_fee=converted("estimated_fee", factor))

@@ -14,6 +14,7 @@ from evalplatform.core.accounts.roles import Ability, can
 from evalplatform.core.errors import MustWait
 from evalplatform.core.models import User
 from evalplatform.core.text.phrases import phrase as _
+from evalplatform.core.text.phrases import sentences
 from evalplatform.usage.models import Budget, Currency, LedgerEntry
 from evalplatform.usage.money import money_from_sums, money_sums, money_text
 from evalplatform.usage.periods import PeriodBounds, bounds
@@ -30,6 +31,15 @@ class BudgetExceeded(MustWait):
     def __init__(self, budget: Budget) -> None:
         resets_at = period_of(budget).end.isoformat()
         super().__init__(describe(budget), budget=budget.pk, resets_at=resets_at)
+
+
+@dataclass(frozen=True)
+class BudgetCharge:
+    """One call adds this to the budgets that cover it."""
+
+    called_at: datetime
+    fee: Decimal = Decimal(0)
+    estimate: Decimal = Decimal(0)
 
 
 def period_of(budget: Budget) -> PeriodBounds:
@@ -63,16 +73,20 @@ def _recount(budget: Budget) -> Budget:
     if locked:
         budget = locked
     budget.counted_from = period_of(budget).start
-    sums = _calls_under(budget).aggregate(**money_sums("fee"))
-    budget.spent = money_from_sums(sums) or Decimal(0)
-    Budget.objects.filter(pk=budget.pk).update(spent=budget.spent, counted_from=budget.counted_from)
+    budget.estimated = _sum_under(budget, "estimated_fee")
+    budget.spent = _sum_under(budget, "fee") + budget.estimated
+    Budget.objects.filter(pk=budget.pk).update(
+        spent=budget.spent, estimated=budget.estimated, counted_from=budget.counted_from
+    )
     _announce_if_threshold_passed(budget, spent_before=Decimal(0))
     return budget
 
 
-def _calls_under(budget: Budget) -> QuerySet[LedgerEntry]:
+def _sum_under(budget: Budget, field: str) -> Decimal:
+    """Adds up one amount of the ledger rows that the budget now counts."""
     period = period_of(budget)
-    return LedgerEntry.objects.filter(at__gte=period.start, at__lt=period.end, **budget.scope)
+    calls = LedgerEntry.objects.filter(at__gte=period.start, at__lt=period.end, **budget.scope)
+    return money_from_sums(calls.aggregate(**money_sums(field))) or Decimal(0)
 
 
 def check_room(budgets: QuerySet[Budget]) -> list[Budget]:
@@ -84,28 +98,20 @@ def check_room(budgets: QuerySet[Budget]) -> list[Budget]:
     return counted
 
 
-def has_room(user_id: int, model: str) -> bool:
-    budgets = up_to_date(covering(user_id, model))
-    return not any(budget.is_spent for budget in budgets)
-
-
-def charge(*, user_id: int, model: str, fees: list[tuple[datetime, Decimal]]) -> None:
-    """Adds fees, each with the time of its call, to the budgets that cover them.
-
-    It must run in the transaction that writes the fees' ledger rows.
-    """
-    if not fees:
+def charge(*, user_id: int, model: str, charges: list[BudgetCharge]) -> None:
+    """Adds calls to the budgets that cover them, in the transaction that writes their ledger rows."""
+    if not any(call.fee or call.estimate for call in charges):
         return
     for budget in covering(user_id, model).select_for_update():
         if budget.counted_from is None:
-            # The budget is yet to be counted from the ledger, which will include these fees.
-            continue
-        added = sum(fee for called_at, fee in fees if called_at >= budget.counted_from)
-        if not added:
+            # The budget is yet to be counted from the ledger, which will include these calls.
             continue
         spent_before = budget.spent
-        budget.spent += added
-        Budget.objects.filter(pk=budget.pk).update(spent=budget.spent)
+        for call in charges:
+            if call.called_at >= budget.counted_from:
+                budget.spent += call.fee + call.estimate
+                budget.estimated += call.estimate
+        Budget.objects.filter(pk=budget.pk).update(spent=budget.spent, estimated=budget.estimated)
         _announce_if_threshold_passed(budget, spent_before=spent_before)
 
 
@@ -132,6 +138,7 @@ def _warning_message(budget: Budget) -> Announcement:
             "user": budget.user.username if budget.user else None,
             "model": budget.model or None,
             "spent": money_text(budget.spent),
+            "estimated": money_text(budget.estimated),
             "limit": money_text(budget.limit),
             "currency": Currency.current().code,
             "is_spent": is_spent,
@@ -142,12 +149,10 @@ def _warning_message(budget: Budget) -> Announcement:
 
 def describe(budget: Budget) -> str:
     """Returns a sentence on how much of the budget is spent."""
-    spent = budget.spent
-    if spent >= 1:
-        spent = spent.quantize(Decimal("0.01"), ROUND_HALF_UP)
     values = {
         "budget": budget,
-        "spent": money_text(spent),
+        "spent": _readable(budget.spent),
+        "estimated": _readable(budget.estimated),
         "limit": money_text(budget.limit),
         "currency": Currency.current(),
         "day": period_of(budget).end.date().isoformat(),
@@ -160,7 +165,16 @@ def describe(budget: Budget) -> str:
     else:
         text = _("The %(budget)s is %(percent)d%% spent: %(spent)s of %(limit)s %(currency)s.")
         values["percent"] = int(100 * budget.spent / budget.limit)
-    return text % values
+    if not budget.estimated:
+        return text % values
+    estimates = _("Of that, %(estimated)s is an estimate for calls of unknown cost.")
+    return sentences(text % values, estimates % values)
+
+
+def _readable(amount: Decimal) -> str:
+    if amount >= 1:
+        amount = amount.quantize(Decimal("0.01"), ROUND_HALF_UP)
+    return money_text(amount)
 
 
 @dataclass(frozen=True)

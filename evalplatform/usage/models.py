@@ -84,6 +84,10 @@ class LedgerEntry(Attribution):
     output_tokens = models.PositiveIntegerField(_("output tokens"), null=True)
     reasoning_tokens = models.PositiveIntegerField(_("reasoning tokens"), null=True)
     fee = MoneyField(_("fee"), null=True)
+    # The provider stated the fee itself. Otherwise it was worked out from prices.
+    is_fee_reported = models.BooleanField(db_default=False, editable=False)
+    # Budgets count this for the attempts whose cost is unknown. It is never part of a fee or of a total.
+    estimated_fee = MoneyField(_("estimate for budgets"), null=True)
     latency_ms = models.PositiveIntegerField(_("latency (ms)"), null=True)
     first_token_ms = models.PositiveIntegerField(_("first token (ms)"), null=True)
     # This says whether a `Tally` includes the row. A last id would not do, since rows commit out of order.
@@ -194,6 +198,8 @@ class Budget(models.Model):
     )
     # This is a running sum of the ledger since `counted_from`, so that no call need add the ledger up.
     spent = LargeMoneyField(max_digits=26, decimal_places=12, default=Decimal(0), editable=False)
+    # This much of `spent` is estimates for calls of unknown cost.
+    estimated = LargeMoneyField(max_digits=26, decimal_places=12, default=Decimal(0), editable=False)
     counted_from = models.DateTimeField(null=True, editable=False)
     # While interactive calls wait for room they keep this in the future, and bulk calls stand back.
     wanted_until = models.DateTimeField(null=True, editable=False)
@@ -235,7 +241,7 @@ class Budget(models.Model):
     def clean(self) -> None:
         if not self.model:
             return
-        known_codes = registry.priced_models()
+        known_codes = registry.countable_models()
         if self.model not in known_codes:
             detail = gettext("There is no model “%(code)s”.") % {"code": self.model}
             raise ValidationError({"model": detail + suggestion(self.model, known_codes)})

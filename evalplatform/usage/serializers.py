@@ -20,7 +20,7 @@ from evalplatform.usage.money import money_text
 from evalplatform.usage.periods import day_of
 from evalplatform.usage.report import DIMENSIONS
 from evalplatform.usage.totals import Total, Usage
-from evalplatform.usage.uncounted_calls import UncountedCalls
+from evalplatform.usage.unknown_costs import UnknownCosts
 
 DEFAULT_DAYS = 30
 MAX_DAYS = 1000
@@ -51,6 +51,7 @@ class TotalSerializer(DataSerializer):
 class LedgerEntrySerializer(serializers.ModelSerializer):
     user = serializers.CharField(source="user.username")
     usage = UsageSerializer()
+    estimated_fee = Money(allow_null=True, help_text=_("What budgets count for the cost that is unknown."))
 
     class Meta:
         model = LedgerEntry
@@ -67,6 +68,7 @@ class LedgerEntrySerializer(serializers.ModelSerializer):
             "attempts",
             "broken_attempts",
             "usage",
+            "estimated_fee",
             "latency_ms",
             "first_token_ms",
         ]
@@ -101,13 +103,26 @@ class BudgetSerializer(serializers.ModelSerializer):
     user = ByName(slug_field="username", queryset=User.objects.all(), required=False, allow_null=True)
     model = serializers.CharField(max_length=100, required=False, allow_blank=True, allow_null=True)
     spent = Money(read_only=True)
+    estimated = Money(
+        read_only=True, help_text=_("The part of `spent` that stands for calls of unknown cost.")
+    )
     resets_at = serializers.SerializerMethodField()
     unknown_cost_calls = serializers.SerializerMethodField()
-    unpriced_models = serializers.SerializerMethodField(help_text=_("Models whose calls it cannot count."))
+    unpriced_models = serializers.SerializerMethodField(
+        help_text=_("It stops these until they have a price.")
+    )
 
     class Meta:
         model = Budget
-        fields = ["id", *BUDGET_FIELDS, "spent", "resets_at", "unknown_cost_calls", "unpriced_models"]
+        fields = [
+            "id",
+            *BUDGET_FIELDS,
+            "spent",
+            "estimated",
+            "resets_at",
+            "unknown_cost_calls",
+            "unpriced_models",
+        ]
 
     def validate_model(self, code: str | None) -> str:
         return code or ""
@@ -120,17 +135,17 @@ class BudgetSerializer(serializers.ModelSerializer):
         return written
 
     @cached_property
-    def _uncounted(self) -> UncountedCalls:
-        return UncountedCalls()
+    def _unknown_costs(self) -> UnknownCosts:
+        return UnknownCosts()
 
     def get_resets_at(self, budget: Budget) -> str:
         return budgets.period_of(budget).end.isoformat()
 
     def get_unknown_cost_calls(self, budget: Budget) -> int:
-        return self._uncounted.unknown_cost_calls(budget)
+        return self._unknown_costs.unknown_cost_calls(budget)
 
     def get_unpriced_models(self, budget: Budget) -> list[str]:
-        return self._uncounted.unpriced_models(budget)
+        return self._unknown_costs.unpriced_models(budget)
 
 
 class CurrencySerializer(serializers.ModelSerializer):

@@ -1,14 +1,17 @@
 """`eval`, in this process."""
 
 import json
+from decimal import Decimal
 from xml.etree import ElementTree
 
 import pytest
 from django.core.management import CommandError, call_command
 
+from evalplatform.gateway.selectors import command_models
+from evalplatform.usage.models import Budget, LedgerEntry
 from evalsets.management.commands import eval as command
 from tests.support.eval_team import answering
-from tests.support.mock_provider import Responds, Says, calls_tool
+from tests.support.mock_provider import Responds, Says, calls_tool, verdict
 from tests.support.traces import system, user
 from tests.support.working import work
 
@@ -181,3 +184,30 @@ def test_an_ambiguous_column_is_refused_until_it_is_given_a_role(job, mock):
     assert not mock.received
     job(cases, "--column", "question=input", "--column", "input=ignore")
     assert mock.received[0].body["messages"] == [user("Why?")]
+
+
+def test_under_a_budget_a_model_at_a_base_url_needs_prices(job, mock, request):
+    request.addfinalizer(command_models.clear)
+    Budget.objects.create(limit=1, period="day")
+    own = ("--base-url", mock.url, "--judge", "house-judge")
+    cases = [{"input": "Hi"}]
+    mock.script("house-judge", verdict(9))
+    assert (job(cases, *own), mock.received) == (2, [])
+    prices = ("--input-price", "1", "--output-price=5", "--judge-input-price=0", "--judge-output-price=100")
+    assert job(cases, *own, *prices) == 0
+    fees = dict(LedgerEntry.objects.values_list("model", "fee"))
+    assert fees == {"gpt-a": Decimal("0.0002"), "house-judge": Decimal("0.002")}
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--input-price", "1"], "--input-price is for a model at --base-url"),
+        (["--judge", "gemini-judge", "--judge-output-price", "1"], "--judge-output-price is for"),
+        (["--output-price=-1"], "greater than or equal to 0"),
+        (["--output-price", "NaN"], "decimal number"),
+    ],
+)
+def test_a_price_that_cannot_be_used_is_refused(job, options, words):
+    with pytest.raises(CommandError, match=words):
+        job([{"input": "Hi"}], *options)

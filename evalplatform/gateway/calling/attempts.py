@@ -4,6 +4,8 @@ import asyncio
 import logging
 import random
 import time
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from channels.db import database_sync_to_async
@@ -25,8 +27,9 @@ from evalplatform.gateway.protocol.endpoints import ProviderEndpoint, endpoint_f
 from evalplatform.gateway.protocol.failures import Failure
 from evalplatform.gateway.protocol.replies import Reply
 from evalplatform.gateway.protocol.responses_api import ResponsesReply
+from evalplatform.gateway.protocol.token_estimates import estimate_message_tokens
 from evalplatform.gateway.selectors import InactiveModel, check_still_active
-from evalplatform.usage.counts import normalise, reported_cost_usd
+from evalplatform.usage.counts import Tokens, normalise, reported_cost_usd
 from evalplatform.usage.models import Outcome
 from evalplatform.usage.totals import Usage
 
@@ -38,6 +41,13 @@ MAX_RETRY_AFTER_SECONDS = 120
 MAX_TIMEOUTS = 2
 
 
+@dataclass
+class SentAttempt:
+    reply: Reply
+    may_be_billed: bool = True
+    """It is false once the provider has turned the request down, or could not be reached."""
+
+
 class CallAttempts:
     """The attempts of one call. `result` can be read at any time, even after `run` was cancelled."""
 
@@ -47,8 +57,7 @@ class CallAttempts:
         self._request = AdaptiveRequest(model, request)
         self._outcome = Outcome.CANCELLED
         self._failures: list[Failure] = []
-        # It says of each attempt whether it broke off midway, in which case the provider may bill it.
-        self._broke_off: list[bool] = []
+        self._attempts: list[SentAttempt] = []
         self._longest_reply = Reply()
 
         # The rest describe the latest attempt.
@@ -86,7 +95,7 @@ class CallAttempts:
         self._body = self._request.body()
         self._reply = self._new_reply()
         self._first_token_at = None
-        self._broke_off.append(False)
+        self._attempts.append(SentAttempt(self._reply))
         self._began_at = time.monotonic()
         try:
             endpoint = endpoint_for(self._model.provider)
@@ -96,7 +105,7 @@ class CallAttempts:
             self._check_reply(reached_end)
         except Failure as failure:
             self._failures.append(failure)
-            self._broke_off[-1] = self._reply.length > 0 or failure.code in ("timeout", "broke_off")
+            self._attempts[-1].may_be_billed = self._reply.length > 0 or failure.may_be_billed
             return False
         finally:
             self._ended_at = time.monotonic()
@@ -187,7 +196,7 @@ class CallAttempts:
     def result(self, slot_request: SlotRequest) -> CallResult:
         """Times are the last attempt's. After a failure, the text is the most that any attempt got."""
         reply = self._reply if self._outcome == Outcome.OK else self._longest_reply
-        attempt_count = len(self._broke_off)
+        attempt_count = len(self._attempts)
         error_code = ""
         error = ""
         if self._outcome == Outcome.ERROR:
@@ -198,6 +207,8 @@ class CallAttempts:
         first_token_ms = None
         if self._first_token_at is not None:
             first_token_ms = self._ms_until(self._first_token_at)
+        reported_usd = reported_cost_usd({"usage": self._reply.usage})
+        usage = self._usage(slot_request, reported_usd)
         return CallResult(
             outcome=self._outcome,
             request=self._body,
@@ -205,11 +216,13 @@ class CallAttempts:
             raw=storable(reply.raw),
             served_model=storable(str(reply.served_model))[:200],
             finish_reason=storable(str(reply.finish_reason))[:32],
-            usage=self._usage(slot_request),
+            usage=usage,
+            is_fee_reported=reported_usd is not None and usage.fee is not None,
+            unknown_cost_attempts=self._unknown_cost_attempts(slot_request, usage),
             duration_ms=self._ms_until(self._ended_at),
             first_token_ms=first_token_ms,
             attempts=attempt_count,
-            broken_attempts=sum(self._broke_off[:-1]),
+            broken_attempts=sum(attempt.may_be_billed for attempt in self._attempts[:-1]),
             rate_limited_attempts=self._count_failures("rate_limited"),
             error_code=error_code,
             error=error,
@@ -218,14 +231,26 @@ class CallAttempts:
     def _ms_until(self, moment: float) -> int:
         return round((moment - self._began_at) * 1000)
 
-    def _usage(self, slot_request: SlotRequest) -> Usage:
-        report = {"usage": self._reply.usage}
-        tokens = normalise(report)
+    def _usage(self, slot_request: SlotRequest, reported_usd: Decimal | None) -> Usage:
+        tokens = normalise({"usage": self._reply.usage})
         fee = fee_for(
             self._model,
             tokens,
             at=slot_request.slot.started_at,
             rate=slot_request.rate,
-            reported_usd=reported_cost_usd(report),
+            reported_usd=reported_usd,
         )
         return Usage.of(tokens, fee)
+
+    def _unknown_cost_attempts(self, slot_request: SlotRequest, usage: Usage) -> list[Tokens]:
+        """Estimates each attempt from what was sent and received. A fee covers only the last one."""
+        attempts = self._attempts if usage.fee is None else self._attempts[:-1]
+        estimates = []
+        for attempt in attempts:
+            if not attempt.may_be_billed:
+                continue
+            counted = normalise({"usage": attempt.reply.usage})
+            sent = counted.input_tokens or slot_request.slot.estimated_input_tokens
+            received = max(counted.output_tokens or 0, estimate_message_tokens(attempt.reply.message))
+            estimates.append(Tokens(input_tokens=sent, output_tokens=received))
+        return estimates

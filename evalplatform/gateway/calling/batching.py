@@ -18,6 +18,7 @@ from django.db import transaction
 
 from evalplatform.core.db.connections import DATABASE_AWAY
 from evalplatform.gateway.calling import slots
+from evalplatform.gateway.calling.estimates import CostEstimator
 from evalplatform.gateway.calling.results import CallResult, Observer
 from evalplatform.gateway.calling.slot_queue import SlotQueue
 from evalplatform.gateway.calling.slots import SlotRequest
@@ -58,6 +59,18 @@ class PendingWrite:
 def store_each(calls: list[EndedCall]) -> None:
     for call in calls:
         call.observer.store(call.result)
+
+
+def _book(calls: list[EndedCall]) -> None:
+    """Writes the ledger rows of calls to one model, each with an estimate of the cost that is unknown."""
+    first = calls[0].request
+    estimator = CostEstimator(first.model, first.rate)
+    ended = []
+    for call in calls:
+        fields = call.result.ledger_fields()
+        fields["estimated_fee"] = estimator.estimate(call.result.unknown_cost_attempts)
+        ended.append((call.request.slot, fields))
+    slots.settle(ended)
 
 
 class CallBatcher:
@@ -167,7 +180,7 @@ class CallBatcher:
         slots.swap(write.used_spares, write.unused_spares + never_sent)
         if not sent:
             return None
-        slots.settle([(call.request.slot, call.result.ledger_fields()) for call in sent])
+        _book(sent)
         spares: list[Slot] | None = []
         if write.wanting_spares or write.used_spares:
             spares = slots.take_spares(write.wanting_spares, sent[0].request)

@@ -13,6 +13,7 @@ from evalplatform.gateway.calling.batching import CallBatcher
 from evalplatform.gateway.calling.results import CallResult, Observer
 from evalplatform.gateway.calling.slots import SlotRequest
 from evalplatform.gateway.models import LanguageModel, Slot
+from evalplatform.gateway.protocol.token_estimates import estimate_request_tokens
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Call:
 async def call_model(call: Call, observer: Observer | None = None) -> CallResult:
     """Waits for a slot, makes the call and stores it. Every call that goes out gets exactly one ledger row.
 
-    A provider's failure is a result too. But this raises `BudgetExceeded` in place of making a call that a
-    budget does not allow, and `InactiveModel` in place of calling a model that is not active.
+    A provider's failure is a result too. But this raises `BudgetExceeded` or `PriceNeeded` in place of making
+    a call that a budget does not allow, and `InactiveModel` in place of calling a model that is not active.
     """
     observer = observer or Observer()
     batcher = call.batcher or CallBatcher()
@@ -75,6 +76,7 @@ def _unsaved_slot(call: Call) -> Slot:
         source=call.source,
         origin_kind=call.origin_kind,
         origin_id=call.origin_id,
+        estimated_input_tokens=estimate_request_tokens(call.request),
     )
 
 

@@ -11,6 +11,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from evalplatform.gateway.budgeting import check_budgets
+from evalplatform.gateway.calling.estimates import highest_reported_fee
 from evalplatform.gateway.models import RIGHT_OF_WAY, LanguageModel, Slot
 from evalplatform.gateway.pricing import fee_for, has_price
 from evalplatform.usage import budgets
@@ -39,19 +41,15 @@ def reserve(wanted: list[tuple[Slot, dict[str, Any]]], model: LanguageModel, *, 
     """
     first_slot, _body = wanted[0]
     locked_budgets = budgets.covering(first_slot.user_id, model.code).select_for_update()
-    covering = budgets.check_room(locked_budgets)
+    covering = check_budgets(locked_budgets, model, source=first_slot.source)
     if not covering:
         return len(wanted)
 
     answered = LedgerEntry.objects.filter(model=model.code, outcome=Outcome.OK)
     peak = _recent_peak(answered)
     is_priced = has_price(model)
-    # A gateway may report fees for a model that no price list knows.
-    highest_fee = Decimal(0) if is_priced else _highest_recent_fee(answered)
-    if not is_priced and not highest_fee:
-        for slot, _body in wanted:
-            slot.reserved = Decimal(0)
-        return len(wanted)
+    # A fee that a gateway reports comes before any price, and may be higher.
+    reported_fee = highest_reported_fee(model.code) or Decimal(0)
 
     reserved_before = {budget: _reserved_against(budget) for budget in covering}
     reserved_now = Decimal(0)
@@ -62,7 +60,8 @@ def reserve(wanted: list[tuple[Slot, dict[str, Any]]], model: LanguageModel, *, 
         # A model's first call goes alone: nothing yet shows how its provider counts.
         if peak is None and (admitted_count or Slot.objects.filter(model=model.code).exists()):
             return admitted_count
-        slot.reserved = _highest_possible_fee(model, body, peak) if is_priced else highest_fee
+        priced_fee = _highest_possible_fee(model, body, peak) if is_priced else Decimal(0)
+        slot.reserved = max(priced_fee, reported_fee)
         reserved_now += slot.reserved
     return len(wanted)
 
@@ -76,11 +75,6 @@ def _recent_peak(answered: QuerySet[LedgerEntry]) -> RecentPeak | None:
         input_tokens=max(inputs or 0 for inputs, _outputs in counts),
         output_tokens=max(outputs or 0 for _inputs, outputs in counts),
     )
-
-
-def _highest_recent_fee(answered: QuerySet[LedgerEntry]) -> Decimal:
-    fees = answered.values_list("fee", flat=True)[:RECENT_CALLS]
-    return max((fee for fee in fees if fee is not None), default=Decimal(0))
 
 
 def _reserved_against(budget: Budget) -> Decimal:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalplatform.chat.messages import Message
+from evalplatform.usage.counts import Tokens
 from evalplatform.usage.models import Outcome
 from evalplatform.usage.totals import Usage
 
@@ -19,6 +20,9 @@ class CallResult:
     served_model: str
     finish_reason: str
     usage: Usage
+    is_fee_reported: bool
+    unknown_cost_attempts: list[Tokens]
+    """These are the estimated tokens of each attempt that may be billed, but has no fee."""
     duration_ms: int
     first_token_ms: int | None
     attempts: int
@@ -39,6 +43,7 @@ class CallResult:
             "error_code": self.error_code,
             "attempts": self.attempts,
             "broken_attempts": self.broken_attempts,
+            "is_fee_reported": self.is_fee_reported,
             "latency_ms": self.duration_ms,
             "first_token_ms": self.first_token_ms,
             **vars(self.usage),

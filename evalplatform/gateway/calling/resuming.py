@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from django.db.models import Expression, F
 
+from evalplatform.gateway import budgeting
 from evalplatform.jobs.models import WorkQuerySet
-from evalplatform.usage import budgets
 
 # A periodic task holds up the supervisor, so the rest of a large batch waits for the next round.
 RESUME_SECONDS = 2
@@ -20,12 +20,12 @@ def affordable_again(
 
     The keywords say how to get from a row to its owner, to the user who pays and to the model that it calls.
     """
-    has_room = functools.cache(budgets.has_room)
+    may_call = functools.cache(budgeting.may_call)
     deadline = time.monotonic() + RESUME_SECONDS
     paused = rows.paused().annotate(paying_user=payer, called_model=model_code)
     groups = paused.order_by().values_list(owner, "paying_user", "called_model").distinct()
     for owner_id, user_id, code in list(groups):
-        if has_room(user_id, code):
+        if may_call(user_id, code):
             yield owner_id, paused.filter(**{owner: owner_id}, paying_user=user_id, called_model=code)
             if time.monotonic() > deadline:
                 return

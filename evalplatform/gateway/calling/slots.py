@@ -16,6 +16,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from evalplatform.core.errors import MustWait
+from evalplatform.gateway.calling.estimates import estimate_lost_call
 from evalplatform.gateway.calling.reservations import reserve
 from evalplatform.gateway.models import RIGHT_OF_WAY, LanguageModel, Provider, Slot
 from evalplatform.gateway.selectors import InactiveModel, check_still_active
@@ -126,11 +128,14 @@ def take_spares(requests: list[SlotRequest], ended: SlotRequest) -> list[Slot] |
         "lease_end": lease_end(),
         "is_spare": True,
     }
-    wanted = [(Slot(**fields), request.body) for request in requests]
+    wanted = []
+    for request in requests:
+        spare = Slot(**fields, estimated_input_tokens=request.slot.estimated_input_tokens)
+        wanted.append((spare, request.body))
     try:
         check_still_active(ended.model)
         affordable = reserve(wanted, ended.model, interactive=False) if wanted else 0
-    except (budgets.BudgetExceeded, InactiveModel):
+    except (MustWait, InactiveModel):
         return None
     return Slot.objects.bulk_create(slot for slot, _body in wanted[:affordable])
 
@@ -170,23 +175,35 @@ def settle(ended: Sequence[tuple[Slot, dict[str, Any]]]) -> None:
     first_slot, _fields = ended[0]
     attribution = _attribution(first_slot)
     entries = []
-    fees = []
+    charges = []
     for slot, fields in ended:
+        fee = fields.get("fee") or Decimal(0)
+        estimate = fields.get("estimated_fee") or Decimal(0)
         if slot.pk in in_flight:
             entries.append(LedgerEntry(**attribution, at=slot.started_at, **fields))
-        elif fields["outcome"] != Outcome.LOST:
-            # The process only stalled, and its call was written off meanwhile: now the cost is known.
-            tallies.forget(day_of(slot.started_at))
-            lost = LedgerEntry.objects.filter(**attribution, at=slot.started_at, outcome=Outcome.LOST)
-            LedgerEntry.objects.filter(pk__in=lost.values("pk")[:1]).update(**fields)
-        if fields.get("fee"):
-            fees.append((slot.started_at, fields["fee"]))
+        elif fields["outcome"] == Outcome.LOST:
+            # Another process has settled the call first.
+            continue
+        else:
+            estimate -= _replace_written_off(slot, fields)
+        charges.append(budgets.BudgetCharge(slot.started_at, fee=fee, estimate=estimate))
     LedgerEntry.objects.bulk_create(entries)
-    budgets.charge(user_id=first_slot.user_id, model=first_slot.model, fees=fees)
+    budgets.charge(user_id=first_slot.user_id, model=first_slot.model, charges=charges)
+
+
+def _replace_written_off(slot: Slot, fields: dict[str, Any]) -> Decimal:
+    """Mends the ledger row of a call whose process only stalled, and returns the estimate that it had."""
+    tallies.forget(day_of(slot.started_at))
+    lost = LedgerEntry.objects.filter(**_attribution(slot), at=slot.started_at, outcome=Outcome.LOST)
+    entry = lost.select_for_update().first()
+    if entry is None:
+        return Decimal(0)
+    LedgerEntry.objects.filter(pk=entry.pk).update(**{"estimated_fee": None, **fields})
+    return entry.estimated_fee or Decimal(0)
 
 
 def write_off_lost_calls() -> None:
     """Gives each call whose process has died a ledger row of unknown cost."""
     for slot in Slot.objects.filter(lease_end__lte=timezone.now()):
         with transaction.atomic():
-            settle([(slot, {"outcome": Outcome.LOST})])
+            settle([(slot, {"outcome": Outcome.LOST, "estimated_fee": estimate_lost_call(slot)})])

@@ -29,6 +29,8 @@ PARAMETER = re.compile(r'"param": "([^"]+)"')
 RATE_LIMIT_CODE = re.compile(r"rate_limit|too_many_requests")
 BAD_REQUEST_CODE = re.compile(r"invalid_|context_length|unsupported_|_policy")
 HTML = re.compile(r"\s*<(!doctype|html|head|body|\?xml|h1|title|center|div)", re.I)
+# A proxy that gives up on a slow model answers with one of these. The last is Cloudflare's.
+TIME_OUT_STATUSES = (408, 504, 524)
 TRANSIENT_CODES = ("rate_limited", "provider_error")
 
 
@@ -44,6 +46,8 @@ class Failure(Exception):
         self.transient = transient
         self.retry_after = retry_after
         self.response_body = ""
+        self.may_be_billed = code in ("timeout", "broke_off", "bad_reply")
+        """The model may have worked on the request, even if none of its answer came."""
         self.parameter = ""
         """The provider blames this parameter, where it has a field for that."""
 
@@ -75,6 +79,7 @@ def from_response(status: int, headers: Mapping[str, str], text: str, *, in_stre
 
     failure = Failure(code, message, transient=code in TRANSIENT_CODES, retry_after=retry_after)
     failure.response_body = body
+    failure.may_be_billed = status in TIME_OUT_STATUSES
     blamed = PARAMETER.search(body)
     if blamed:
         failure.parameter = blamed[1]

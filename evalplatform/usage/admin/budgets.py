@@ -17,13 +17,13 @@ from evalplatform.core.admin.base import PageAdmin, RoleAdmin, actor_of
 from evalplatform.usage import actions, budgets, registry
 from evalplatform.usage.models import Budget, Currency
 from evalplatform.usage.money import money_text
-from evalplatform.usage.uncounted_calls import UncountedCalls
+from evalplatform.usage.unknown_costs import UnknownCosts
 
 
 class BudgetForm(forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        codes = [(code, code) for code in registry.priced_models()]
+        codes = [(code, code) for code in registry.countable_models()]
         self.fields["model"].widget = UnfoldAdminSelectWidget(choices=[("", _("All models")), *codes])
         self.fields["user"].empty_label = _("Everyone")  # type: ignore[attr-defined]
         self.fields["limit"].help_text = _("In %(currency)s.") % {"currency": Currency.current()}
@@ -36,17 +36,18 @@ class BudgetAdmin(RoleAdmin):
     view_ability = add_ability = change_ability = delete_ability = Ability.ADMINISTER
     form = BudgetForm
     fields = actions.BUDGET_FIELDS
-    list_display = ["name", "spending", "resets", "uncounted_calls", "uncounted_models"]
+    list_display = ["name", "spending", "estimates", "resets", "unknown_cost_calls", "stopped_models"]
     list_select_related = ["user"]
     list_before_template = "usage/budget_hint.html"
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         listing = super().get_changelist_instance(request)
         # These are read once for the whole list. A column is given only its row, so each row carries them.
-        uncounted = UncountedCalls()
+        unknown_costs = UnknownCosts()
         currency = Currency.current()
+        listing.result_list = budgets.up_to_date(listing.result_list)
         for budget in listing.result_list:
-            budget.uncounted = uncounted
+            budget.unknown_costs = unknown_costs
             budget.currency = currency
         return listing
 
@@ -72,25 +73,28 @@ class BudgetAdmin(RoleAdmin):
 
     @admin.display(description=_("spent"))
     def spending(self, budget: Any) -> str:
-        (counted,) = budgets.up_to_date([budget])
         amounts = {
-            "spent": money_text(counted.spent),
-            "limit": money_text(counted.limit),
+            "spent": money_text(budget.spent),
+            "limit": money_text(budget.limit),
             "currency": budget.currency,
         }
         return self._ledger_link(budget, _("%(spent)s of %(limit)s %(currency)s") % amounts)
+
+    @admin.display(description=_("of which estimated"))
+    def estimates(self, budget: Budget) -> str:
+        return money_text(budget.estimated)
 
     @admin.display(description=_("starts again"))
     def resets(self, budget: Budget) -> Any:
         return budgets.period_of(budget).end.date()
 
     @admin.display(description=_("calls of unknown cost"))
-    def uncounted_calls(self, budget: Any) -> str:
-        return self._ledger_link(budget, budget.uncounted.unknown_cost_calls(budget), cost="unknown")
+    def unknown_cost_calls(self, budget: Any) -> str:
+        return self._ledger_link(budget, budget.unknown_costs.unknown_cost_calls(budget), cost="unknown")
 
-    @admin.display(description=_("cannot count, for want of a price"))
-    def uncounted_models(self, budget: Any) -> str | None:
-        return ", ".join(budget.uncounted.unpriced_models(budget)) or None
+    @admin.display(description=_("stopped until they have a price"))
+    def stopped_models(self, budget: Any) -> str | None:
+        return ", ".join(budget.unknown_costs.unpriced_models(budget)) or None
 
     def save_model(self, request: HttpRequest, obj: Budget, form: Any, change: bool) -> None:
         actions.save_budget(actor=actor_of(request), budget=obj)

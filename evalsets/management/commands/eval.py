@@ -10,6 +10,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ from evalplatform.core.text.cleaning import excerpt, storable
 from evalplatform.gateway.models import LanguageModel, Provider, validate_api_key
 from evalplatform.gateway.parameters.command_options import add_parameter_options, parameters_from
 from evalplatform.gateway.presets import Api
+from evalplatform.gateway.price_options import JUDGE_PRICES, MODEL_PRICES
 from evalplatform.gateway.selectors import command_models, find_models
 from evalplatform.jobs import lanes
 from evalplatform.jobs.foreground import work_and_watch
@@ -88,6 +90,8 @@ class Command(ProductCommand):
         add("--repeats", type=int, default=1, metavar="K", help=_("attempts at each case"))
         add_parameter_options(parser)
         add("--judge", metavar="NAME", help=_("scores the answers, and never changes the exit code"))
+        MODEL_PRICES.add_to(parser)
+        JUDGE_PRICES.add_to(parser)
         add("--encoding", default="", help=_("of the case file (default: UTF-8)"))
         add("--header-row", type=int, metavar="N", help=_("the header's row number, or 0 if there is none"))
         add("--column", action="append", metavar="NAME=ROLE", help=_("a column's role, such as query=input"))
@@ -274,14 +278,17 @@ def _source_rows(evalset: EvalSet, case_file: CaseFile) -> dict[int, SourceRow]:
 def _chosen_models(options: dict[str, Any]) -> Iterator[ChosenModels]:
     judge_name = options["judge"]
     if not options["base_url"]:
+        MODEL_PRICES.refuse_any(options)
+        JUDGE_PRICES.refuse_any(options)
         yield ChosenModels(judge=_saved_judge(judge_name))
         return
     with _temporary_provider(options) as provider:
-        own_model = _own_model(options["model"], provider)
+        own_model = _own_model(options["model"], provider, MODEL_PRICES.read(options))
         if judge_name is None or LanguageModel.objects.filter(code=judge_name).exists():
+            JUDGE_PRICES.refuse_any(options)
             judge = _saved_judge(judge_name)
         else:
-            judge = _own_model(judge_name, provider)
+            judge = _own_model(judge_name, provider, JUDGE_PRICES.read(options))
         yield ChosenModels(own_model, judge)
 
 
@@ -291,9 +298,10 @@ def _saved_judge(code: str | None) -> LanguageModel | None:
     return find_models([code], field="judge")[0]
 
 
-def _own_model(name: str, provider: Provider) -> LanguageModel:
+def _own_model(name: str, provider: Provider, prices: dict[str, Decimal]) -> LanguageModel:
     """Returns a model that is not saved, and that only this process can call."""
-    model = LanguageModel(code=name, model=name, provider=provider)
+    model = LanguageModel(code=name, model=name, provider=provider, **prices)
+    model.clean()
     command_models[name] = model
     return model
 

@@ -1,4 +1,4 @@
-"""Finds what a budget cannot count: calls whose cost is unknown, and models that have no price."""
+"""Finds the calls that a budget could only estimate, and the models that it stops for want of a price."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from evalplatform.usage.models import UNKNOWN_COST, Budget, LedgerEntry
 from evalplatform.usage.periods import bounds
 
 
-class UncountedCalls:
+class UnknownCosts:
     """Reads the ledger and the prices once, and then answers for any number of budgets."""
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class UncountedCalls:
             month=Count("pk"),
         )
         self._counts: list[Any] = list(counts)
-        self._unpriced_codes = [code for code, is_priced in registry.priced_models().items() if not is_priced]
+        self._unpriced_codes = [code for code, counts in registry.countable_models().items() if not counts]
 
     def unknown_cost_calls(self, budget: Budget) -> int:
         total = 0
