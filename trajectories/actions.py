@@ -40,7 +40,7 @@ def receive_batch(*, actor: User, batch: SpanBatch) -> None:
     require(actor, Ability.SEND_TRACES)
     if batch.spans or batch.events:
         parsed_spans = [read_span(span) for span in batch.spans]
-        store_spans(parsed_spans, batch.events)
+        store_spans(parsed_spans, batch.events, binding=actor.binding)
 
 
 def import_file(*, actor: Actor, name: str, file: Any) -> list[int]:

@@ -13,7 +13,9 @@ from django.utils.translation import gettext_lazy as _
 
 from evalplatform.core.fields import OrderedJSONField
 from evalplatform.gateway.completions import Completion
+from evalplatform.usage.money import MoneyField
 from trajectories.assembly.outline import Outline
+from trajectories.deployments import DEFAULT_APP, PRODUCTION
 from trajectories.storage.summaries import MAX_LABEL, SpanSummary
 
 
@@ -33,6 +35,8 @@ class Store(models.Model):
 
     retention_days = models.PositiveIntegerField(null=True)
     last_content_id = models.BigIntegerField(default=0)
+    # This is a digest of the prices by which the trajectories' fees were worked out.
+    prices_digest = models.CharField(max_length=64, default="")
 
     class Meta:
         verbose_name = _("trace retention")
@@ -62,10 +66,14 @@ class Content(models.Model):
 
 
 class Trajectory(models.Model):
-    """A trajectory is the traces of one conversation. All but its key is worked out from their spans."""
+    """A trajectory is the traces of one conversation, in one app and one environment."""
 
     key = models.CharField(max_length=33, unique=True)
     external_id = models.CharField(max_length=MAX_LABEL, db_index=True)
+    app = models.CharField(max_length=MAX_LABEL, default=DEFAULT_APP)
+    environment = models.CharField(max_length=MAX_LABEL, default=PRODUCTION)
+    # This is the release of the latest trace that names one. Every trace's release is a facet.
+    release = models.CharField(max_length=MAX_LABEL, default="")
     received_at = models.DateTimeField(db_index=True)
     # A stale trajectory has spans that have not been assembled into turns yet.
     is_stale = models.BooleanField(default=True)
@@ -73,6 +81,11 @@ class Trajectory(models.Model):
     turn_count = models.PositiveIntegerField(default=0)
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField()
+    # A trajectory whose spans have no real times, such as an imported transcript, has no duration.
+    duration_ms = models.BigIntegerField(null=True)
+    # The fee is worked out behind ingest, which clears `is_priced`.
+    fee = MoneyField(null=True)
+    is_priced = models.BooleanField(default=False)
     # These are the JSON of a `TrajectorySummary`, and the compressed JSON of an `Outline`.
     summary = OrderedJSONField(default=dict)
     packed_outline = models.BinaryField(default=b"")
@@ -82,12 +95,25 @@ class Trajectory(models.Model):
         verbose_name_plural = _("trajectories")
         ordering = ["-ended_at", "-id"]
         indexes = [
-            # This has all that the list is filtered by, so that counting never reads past the outlines.
+            # This has all that the list is filtered and sorted by, so that neither reads past the outlines.
             models.Index(
-                fields=["ended_at", "id", "span_count", "turn_count", "started_at", "external_id"],
+                fields=[
+                    "ended_at",
+                    "id",
+                    "span_count",
+                    "turn_count",
+                    "started_at",
+                    "external_id",
+                    "app",
+                    "environment",
+                    "duration_ms",
+                    "fee",
+                ],
                 name="trajectory_listed",
             ),
             models.Index(fields=["id"], condition=models.Q(is_stale=True), name="trajectory_stale"),
+            models.Index(fields=["id"], condition=models.Q(is_priced=False), name="trajectory_unpriced"),
+            models.Index(fields=["app", "environment", "ended_at"], name="trajectory_by_app"),
         ]
 
     def __str__(self) -> str:
@@ -139,6 +165,11 @@ class Trace(models.Model):
     trajectory = models.ForeignKey(Trajectory, models.CASCADE, related_name="traces")
     # The span that named its conversation began then. An earlier one, being further out, overrules it.
     named_at_ns = models.BigIntegerField(null=True)
+    # This is a digest of that conversation's id, which may be too long to store.
+    conversation = models.CharField(max_length=32, default="")
+    # The outermost span so far decided the app, the environment and the release. See `grouping.span_rank`.
+    outermost_rank = models.BigIntegerField(null=True)
+    release = models.CharField(max_length=MAX_LABEL, default="")
 
     def __str__(self) -> str:
         return self.hex_id

@@ -12,6 +12,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from evalplatform.core.accounts.bindings import MAX_NAME_LENGTH, UNBOUND, Binding
 from evalplatform.core.accounts.roles import Ability, Role, SystemActor, can
 
 
@@ -63,6 +64,9 @@ class User(AbstractBaseUser):
     )
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
 
+    # This is not stored. It is the binding of the token that the current request came with.
+    binding: Binding = UNBOUND
+
     objects: ClassVar[UserManager] = UserManager()
     USERNAME_FIELD = "username"
 
@@ -108,6 +112,18 @@ class ApiToken(models.Model):
 
     user = models.ForeignKey(User, models.PROTECT, related_name="tokens", verbose_name=_("user"))
     name = models.CharField(_("name"), max_length=100, blank=True, help_text=_("What the token is for."))
+    app = models.CharField(
+        _("app"),
+        max_length=MAX_NAME_LENGTH,
+        blank=True,
+        help_text=_("What the token sends belongs to this app, whatever its spans say."),
+    )
+    environment = models.CharField(
+        _("environment"),
+        max_length=MAX_NAME_LENGTH,
+        blank=True,
+        help_text=_("What the token sends belongs to this environment, whatever its spans say."),
+    )
     prefix = models.CharField(_("starts with"), max_length=12, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
@@ -121,6 +137,10 @@ class ApiToken(models.Model):
 
     def __str__(self) -> str:
         return f"{self.prefix}… ({self.user})"
+
+    @property
+    def binding(self) -> Binding:
+        return Binding(self.app, self.environment)
 
 
 class SetupLink(models.Model):

@@ -46,8 +46,11 @@ def pairs(attributes):
     return [{"key": key, "value": any_value(value)} for key, value in attributes.items() if value is not None]
 
 
-def export(spans):
-    return {"resourceSpans": [{"scopeSpans": [{"scope": {"name": "app"}, "spans": spans}]}]}
+def export(spans, resource=None):
+    group = {"scopeSpans": [{"scope": {"name": "app"}, "spans": spans}]}
+    if resource:
+        group["resource"] = {"attributes": pairs(resource)}
+    return {"resourceSpans": [group]}
 
 
 class App:

@@ -31,6 +31,10 @@ def _with_facet(kind: str, **value: Any) -> Q:
 
 class TrajectoryFilter(django_filters.FilterSet):
     external_id = django_filters.CharFilter(method="by_conversation")
+    app = django_filters.CharFilter()
+    environment = django_filters.CharFilter()
+    release = django_filters.CharFilter(method="by_facet")
+    tag = django_filters.CharFilter(method="by_facet")
     mark = django_filters.ChoiceFilter(choices=Mark.choices, method="by_facet")
     end_user = django_filters.CharFilter(method="by_facet")
     model = django_filters.CharFilter(method="by_model", help_text=_("With or without its date."))
@@ -42,6 +46,13 @@ class TrajectoryFilter(django_filters.FilterSet):
     q = django_filters.CharFilter(
         method="by_text", max_length=MAX_QUERY_LENGTH, help_text=_("Words in a row, or an id.")
     )
+
+    @classmethod
+    def register(cls, name: str, added: django_filters.Filter) -> None:
+        """Adds a filter for a package above this one. Call it in `AppConfig.ready()`."""
+        added.field_name = added.field_name or name
+        cls.declared_filters[name] = added
+        cls.base_filters[name] = added
 
     def by_conversation(self, rows: Trajectories, name: str, value: str) -> Trajectories:
         return rows.filter(external_id=value[:MAX_LABEL])

@@ -21,6 +21,10 @@ class TrajectoryHead:
     id: int
     external_id: str
     url: str
+    app: str
+    environment: str
+    release: str = described(_("That of the latest trace which names one."))
+    tags: list[str]
     turn_count: int
     span_count: int
     started_at: datetime
@@ -66,6 +70,10 @@ def _head(trajectory: Trajectory) -> TrajectoryHead:
         id=trajectory.pk,
         external_id=trajectory.external_id,
         url=trajectory.get_absolute_url(),
+        app=trajectory.app,
+        environment=trajectory.environment,
+        release=trajectory.release,
+        tags=summary.tags,
         turn_count=trajectory.turn_count,
         span_count=trajectory.span_count,
         started_at=trajectory.started_at,

@@ -12,6 +12,7 @@ from evalplatform.chat.messages import Message, ToolCall
 from evalplatform.core.text.canonical import parsed
 from evalplatform.core.text.cleaning import excerpt, storable
 from evalplatform.usage.counts import Tokens
+from trajectories.deployments import tags_of
 from trajectories.parsing import provider_state
 from trajectories.parsing.steps import ParsedSpan, Span, SpanEvent, Step
 from trajectories.storage import fingerprints
@@ -67,6 +68,7 @@ class SpanPacker(PiecePacker):
             "error": storable(excerpt(step.error, MAX_ERROR_LENGTH)) if step.error else "",
             "user": as_label(parsed_span.user),
             "agent": as_label(parsed_span.agent),
+            "tags": tags_of(span),
         }
         if parsed_span.prompt_name:
             summary["prompt"] = [as_label(parsed_span.prompt_name), as_label(parsed_span.prompt_version)]

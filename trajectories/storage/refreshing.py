@@ -13,7 +13,8 @@ from evalplatform.core.text.cleaning import excerpt, storable
 from trajectories.assembly.outline import Turn
 from trajectories.assembly.tree import SpanNode
 from trajectories.assembly.turns import assemble
-from trajectories.models import Facet, Store, StoredSpan, Trajectory
+from trajectories.deployments import MAX_TAGS
+from trajectories.models import Facet, Store, StoredSpan, Trace, Trajectory
 from trajectories.storage.contents import ContentLoader
 from trajectories.storage.summaries import MarkCount, PromptUsed, SpanSummary, TrajectorySummary
 
@@ -22,10 +23,13 @@ FIRST_REAL_NS = 10**15
 TITLE_LENGTH = 100
 REFRESHED_FIELDS = [
     "is_stale",
+    "is_priced",
+    "release",
     "span_count",
     "turn_count",
     "started_at",
     "ended_at",
+    "duration_ms",
     "summary",
     "packed_outline",
 ]
@@ -57,6 +61,7 @@ def refresh(ids: Collection[int]) -> None:
     """Assembles these trajectories and saves the outcome. The store must be locked."""
     nodes_by_trajectory = load_nodes(ids)
     contents = _load_messages(nodes_by_trajectory.values())
+    release_of_trace = dict(rows_among(Trace.objects.exclude(release=""), "trajectory", ids, "pk", "release"))
     rows = []
     facet_rows = []
     for pk, received_at in rows_among(Trajectory.objects.all(), "pk", ids, "pk", "received_at"):
@@ -65,9 +70,14 @@ def refresh(ids: Collection[int]) -> None:
         summary = _summarise(outline.turns, nodes, contents)
         started_at, ended_at = _period(nodes, default=received_at)
         packed = zlib.compress(json.dumps(outline.as_json(), separators=(",", ":")).encode())
-        rows.append(
-            (False, len(nodes), len(outline.turns), started_at, ended_at, summary.as_json(), packed, pk)
-        )
+        releases = _releases(nodes, release_of_trace)
+        latest_release = releases[-1] if releases else ""
+        duration_ms = round((ended_at - started_at).total_seconds() * 1000) if ended_at > started_at else None
+        counts = (len(nodes), len(outline.turns))
+        times = (started_at, ended_at, duration_ms)
+        rows.append((False, False, latest_release, *counts, *times, summary.as_json(), packed, pk))
+        for release in set(releases):
+            facet_rows.append((pk, "release", release))
         for kind, value in _facets(summary):
             facet_rows.append((pk, kind, value))
     update_rows(Trajectory, REFRESHED_FIELDS, rows)
@@ -102,6 +112,15 @@ def _period(nodes: list[SpanNode], default: datetime) -> tuple[datetime, datetim
     return _as_datetime(min(times)), _as_datetime(max(times))
 
 
+def _releases(nodes: list[SpanNode], release_of_trace: dict[int, str]) -> list[str]:
+    """Returns the release of each span whose trace has one, in the order of their starts."""
+    starts = []
+    for node in nodes:
+        if node.trace in release_of_trace:
+            starts.append((node.summary.start_ns, release_of_trace[node.trace]))
+    return [release for _start_ns, release in sorted(starts)]
+
+
 def _as_datetime(nanoseconds: int) -> datetime:
     return datetime.fromtimestamp(nanoseconds / 1e9, UTC)
 
@@ -110,13 +129,25 @@ def _summarise(turns: list[Turn], nodes: list[SpanNode], contents: ContentLoader
     models = [turn.model for turn in turns if turn.model]
     prompts = [PromptUsed(*turn.prompt) for turn in turns if turn.prompt]
     end_users = {node.summary.user for node in nodes if node.summary.user}
+    tags: set[str] = set()
+    for node in nodes:
+        tags.update(node.summary.tags or ())
     return TrajectorySummary(
         title=_title(turns, contents),
         marks=_count_marks(turns),
         models=list(dict.fromkeys(models)),
         prompts=list(dict.fromkeys(prompts)),
         end_users=sorted(end_users),
+        tags=sorted(tags)[:MAX_TAGS],
+        answer=_last_answer(turns, contents),
     )
+
+
+def _last_answer(turns: list[Turn], contents: ContentLoader) -> int | None:
+    for turn in reversed(turns):
+        if turn.output and contents.message(turn.output).text:
+            return turn.output
+    return None
 
 
 def _title(turns: list[Turn], contents: ContentLoader) -> str:
@@ -153,6 +184,8 @@ def _facets(summary: TrajectorySummary) -> set[tuple[str, str]]:
         facets.add(("model", model))
     for end_user in summary.end_users:
         facets.add(("end_user", end_user))
+    for tag in summary.tags:
+        facets.add(("tag", tag))
     for prompt in summary.prompts:
         facets.add(("prompt", prompt.name))
         facets.add(("prompt_version", prompt_facet(prompt.name, prompt.version)))

@@ -61,6 +61,7 @@ class SpanSummary:
     error: str = ""
     user: str = ""
     agent: str = ""
+    tags: list[str] | None = None
     prompt: list[str] | None = None
     """This holds the prompt's name and its version."""
     variables: int | None = None
@@ -211,6 +212,9 @@ class TrajectorySummary:
     models: list[str]
     prompts: list[PromptUsed]
     end_users: list[str]
+    tags: list[str]
+    answer: int | None
+    """This is the content id of the last reply that has text."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -219,6 +223,8 @@ class TrajectorySummary:
             "models": self.models,
             "prompts": [vars(prompt) for prompt in self.prompts],
             "end_users": self.end_users,
+            "tags": self.tags,
+            "answer": self.answer,
         }
 
     @classmethod
@@ -229,4 +235,6 @@ class TrajectorySummary:
             models=stored["models"],
             prompts=[PromptUsed(**prompt) for prompt in stored["prompts"]],
             end_users=stored["end_users"],
+            tags=stored["tags"],
+            answer=stored["answer"],
         )

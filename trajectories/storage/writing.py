@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
+from evalplatform.core.accounts.bindings import UNBOUND, Binding
 from evalplatform.core.db.bulk_sql import insert_rows, rows_among, update_rows
 from trajectories.dialects import read_span
 from trajectories.models import ContentReference, Store, StoredEvent, StoredSpan, Trajectory
@@ -40,13 +41,16 @@ class PackedEvent:
 
 
 def store_spans(
-    spans: Sequence[ParsedSpan], events: Sequence[LoggedEvent] = (), labels: Mapping[str, str] | None = None
+    spans: Sequence[ParsedSpan],
+    events: Sequence[LoggedEvent] = (),
+    labels: Mapping[str, str] | None = None,
+    binding: Binding = UNBOUND,
 ) -> list[int]:
     """Stores spans and logged events, and returns the ids of their trajectories.
 
     `labels` gives, by trace id, a name for a trace that belongs to no conversation.
     """
-    placements = plan_placements(spans, events, labels or {})
+    placements = plan_placements(spans, events, labels or {}, binding)
     packer = SpanPacker()
     packed_spans = _pack_spans(packer, spans, placements)
     packed_events = _pack_events(packer, events, placements)

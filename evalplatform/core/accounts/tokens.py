@@ -33,6 +33,7 @@ def user_for_token(secret: str) -> User | None:
     if token is None:
         return None
     _record_use(token)
+    token.user.binding = token.binding
     return token.user
 
 

@@ -15,6 +15,8 @@ from typing import Any
 from django.db import OperationalError
 from django.db.backends.sqlite3 import base
 
+from evalplatform.core.db.sqlite.schema import CounterKeepingSchemaEditor
+
 RETRY_SECONDS = 0.001
 
 _idle: deque[sqlite3.Connection] = deque()
@@ -23,6 +25,8 @@ _polling_lock = threading.Lock()
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    SchemaEditorClass = CounterKeepingSchemaEditor
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         with suppress(IndexError):
             return _idle.pop()
