@@ -13,6 +13,7 @@ from django.db.models import FileField
 
 from evalplatform.core.accounts.roles import SystemActor
 from evalplatform.core.actions.tokens import issue_token
+from evalplatform.core.db.encryption import decrypt
 from evalplatform.core.models import AuditEntry, User
 from evalplatform.gateway.models import Provider
 from evalplatform.operations import presence, registry
@@ -21,6 +22,7 @@ from evalplatform.operations.secret import claim_secret
 from evalplatform.usage import tallies
 from tests.support.eval_team import incident
 from tests.support.installation import Installation
+from tests.support.mock_provider import KEY
 from tests.support.prompt_shop import gated, shop
 from tests.support.stored_traces import send, stored
 from tests.support.traces import App, says, user
@@ -115,14 +117,14 @@ def world(api, gated, incident, send):
 @pytest.fixture
 def saved(provider, admin, file):
     claim_secret()
-    run("backup", file)
+    run("backup", file, "--with-secret")
     empty()
     return file
 
 
 def test_a_restored_installation_has_every_row_searches_and_goes_on_counting(world, api, file, send):
     before = everything()
-    assert "keep it private" in run("backup", file)
+    assert "does not hold the secret" in run("backup", file)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     empty()
     run("restore", file)
@@ -205,16 +207,48 @@ def test_a_setting_that_contradicts_the_backups_secret_is_refused(saved, setting
     assert not User.objects.exists()
 
 
-def test_a_wrong_secret_is_never_saved_and_leaving_it_out_is_said(provider, file, settings):
+def test_a_wrong_secret_is_never_saved(provider, file, settings):
     claim_secret()
-    original, settings.SECRET_KEY = settings.SECRET_KEY, OTHER_SECRET
-    assert "is not the one" in refusal("backup", file)
-    assert "does not hold the secret" in run("backup", file, "--without-secret")
+    settings.SECRET_KEY = OTHER_SECRET
+    assert "is not the one" in refusal("backup", file, "--with-secret")
+
+
+@pytest.fixture
+def saved_without_secret(provider, api, file, settings):
+    claim_secret()
+    api.post("/api/v1/providers/", {"name": "keyless", "base_url": provider.base_url})
+    api.post("/api/v1/webhooks/", {"name": "值班", "format": "slack", "url": provider.base_url})
+    run("backup", file)
     text = gzip.decompress(file.read_bytes()).decode()
-    assert (original in text, OTHER_SECRET in text) == (False, False)
+    assert (settings.SECRET_KEY in text, KEY in text) == (False, False)
     empty()
-    assert "set EVALPLATFORM_SECRET_KEY to the old one" in run("restore", file)
-    assert Provider.objects.get().has_key
+    return file
+
+
+def test_the_installations_own_secret_opens_a_backup(saved_without_secret):
+    assert "entered again" not in run("restore", saved_without_secret)
+    assert decrypt(Provider.objects.get(name="mock").encrypted_key) == KEY
+
+
+def test_under_another_secret_the_rest_is_restored_and_the_keys_are_named(
+    saved_without_secret, settings, api
+):
+    settings.SECRET_KEY = OTHER_SECRET
+    named = [line for line in run("restore", saved_without_secret).splitlines() if line.startswith("  - ")]
+    assert set(named) == {"  - the address of the webhook “值班”", "  - the API key of the provider “mock”"}
+    claim_secret()
+    path = f"/api/v1/providers/{Provider.objects.get(name='mock').pk}/"
+    assert api.post(f"{path}test/").json()["code"] == "wrong_key"
+    api.patch(path, {"api_key": KEY})
+    assert api.post(f"{path}test/").json()["ok"]
+
+
+def test_the_old_secret_can_still_be_set_after_a_restore(saved_without_secret, settings):
+    original, settings.SECRET_KEY = settings.SECRET_KEY, OTHER_SECRET
+    run("restore", saved_without_secret)
+    settings.SECRET_KEY = original
+    claim_secret()
+    assert decrypt(Provider.objects.get(name="mock").encrypted_key) == KEY
 
 
 def test_a_database_that_is_in_use_is_left_alone(saved):

@@ -9,8 +9,9 @@ class GatewayConfig(AppConfig):
 
     def ready(self) -> None:
         from evalplatform.core.accounts.roles import Ability
+        from evalplatform.core.stored_secrets import unreadable_finders
         from evalplatform.core.web.navigation import FirstStep, Link, SidebarSection, add_links, first_steps
-        from evalplatform.gateway import actions, budgeting, completions
+        from evalplatform.gateway import actions, budgeting, completions, selectors
         from evalplatform.gateway.calling import slots
         from evalplatform.gateway.models import LanguageModel, Provider
         from evalplatform.gateway.protocol import endpoints
@@ -20,6 +21,7 @@ class GatewayConfig(AppConfig):
         spending.countable_models = budgeting.countable_models
         post_migrate.connect(budgeting.name_stopped_models, sender=self)
         spending.conversions.extend([actions.convert_prices, completions.convert_fees])
+        unreadable_finders.append(selectors.unreadable_credentials)
         registry.periodic_tasks.append(slots.write_off_lost_calls)
         registry.warm_ups.append(endpoints.warm_up)
         add_links(

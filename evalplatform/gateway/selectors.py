@@ -1,12 +1,13 @@
 """Finds models by their codes, and refuses those that cannot be called."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evalplatform.core.errors import Refusal
+from evalplatform.core.stored_secrets import is_unreadable
 from evalplatform.core.text.cleaning import suggestion
 from evalplatform.core.text.phrases import phrase as _
-from evalplatform.gateway.models import LanguageModel
+from evalplatform.gateway.models import LanguageModel, Provider
 
 command_models: dict[str, LanguageModel] = {}
 """A command that was given a base URL keeps its unregistered models here, by code, while it runs."""
@@ -79,3 +80,11 @@ def model_choices() -> list[dict[str, Any]]:
         {"code": model.code, "families": model.families, "scripted": model.provider.is_scripted}
         for model in LanguageModel.objects.filter(is_active=True).select_related("provider")
     ]
+
+
+def unreadable_credentials() -> Iterator[str]:
+    for provider in Provider.objects.all():
+        if is_unreadable(provider.encrypted_key):
+            yield _("the API key of the provider “%(name)s”") % {"name": provider.name}
+        if is_unreadable(provider.encrypted_headers):
+            yield _("the headers of the provider “%(name)s”") % {"name": provider.name}

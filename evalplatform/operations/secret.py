@@ -8,6 +8,8 @@ from django.utils.translation import gettext as _
 from evalplatform.core.accounts.roles import SystemActor
 from evalplatform.core.audit import audit
 from evalplatform.core.errors import Conflict
+from evalplatform.core.stored_secrets import unreadable_values
+from evalplatform.core.text.cleaning import printable
 from evalplatform.operations import presence
 from evalplatform.operations.models import SecretFingerprint
 
@@ -42,6 +44,20 @@ def claim_secret() -> None:
     """Makes this secret a new database's own. Of servers that start together, the first decides."""
     SecretFingerprint.objects.get_or_create(pk=1, defaults={"digest": fingerprint(settings.SECRET_KEY)})
     check_secret()
+
+
+def release_other_secret() -> None:
+    """Lets the next server to start choose a restored database's secret: this one, or the old one."""
+    SecretFingerprint.objects.exclude(digest=fingerprint(settings.SECRET_KEY)).delete()
+
+
+def values_to_enter_again() -> str:
+    """Lists the stored values that this secret cannot decrypt. It returns nothing if there are none."""
+    names = unreadable_values()
+    if not names:
+        return ""
+    heading = _("These were encrypted with another secret, and must be entered again:")
+    return "\n".join([heading, *(f"  - {printable(name)}" for name in names)])
 
 
 @transaction.atomic

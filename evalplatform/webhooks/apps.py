@@ -8,10 +8,12 @@ class WebhooksConfig(AppConfig):
 
     def ready(self) -> None:
         from evalplatform.core.accounts.roles import Ability
+        from evalplatform.core.stored_secrets import unreadable_finders
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
         from evalplatform.jobs import registry
-        from evalplatform.webhooks import tasks
+        from evalplatform.webhooks import selectors, tasks
 
+        unreadable_finders.append(selectors.unreadable_credentials)
         registry.work_kinds.append(tasks.DELIVERING)
         registry.periodic_tasks.append(tasks.forget_old_deliveries)
         registry.warm_ups.append(tasks.warm_up)

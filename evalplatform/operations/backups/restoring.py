@@ -24,7 +24,7 @@ from evalplatform.operations.backups import archive
 from evalplatform.operations.backups.saving import is_saved
 from evalplatform.operations.backups.tables import DatabaseTable, has_rows, tables_at
 from evalplatform.operations.files import private_draft
-from evalplatform.operations.secret import fingerprint
+from evalplatform.operations.secret import fingerprint, release_other_secret
 from evalplatform.operations.upgrades import unknown_among
 
 # Migrating and starting a server fill these tables, with nothing that anyone would miss.
@@ -54,6 +54,8 @@ def restore_backup(backup: archive.BackupReader) -> None:
         for fill in registry.derived_tables.values():
             fill()
         audit(SystemActor.SHELL, "backup.restore", made_at=header.made_at, release=header.release)
+        if not header.secret:
+            release_other_secret()
         if new_secret and settings.SECRET_FILE:
             _install_secret(new_secret, settings.SECRET_FILE)
 

@@ -4,7 +4,7 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core.db.schema import migrate_if_needed
 from evalplatform.core.management.base import ProductCommand
-from evalplatform.operations.secret import adopt_secret
+from evalplatform.operations.secret import adopt_secret, values_to_enter_again
 
 
 class Command(ProductCommand):
@@ -16,8 +16,7 @@ class Command(ProductCommand):
 
     def handle(self, **options: Any) -> None:
         if adopt_secret():
-            self.stdout.write(
-                _("The database now takes this secret. Enter the keys of providers and webhooks again.")
-            )
+            self.stdout.write(_("The database now takes this secret."))
+            self.stdout.write(values_to_enter_again())
         else:
             self.stdout.write(_("The database already takes this secret."))

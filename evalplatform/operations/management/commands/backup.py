@@ -14,20 +14,20 @@ class Command(ProductCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
-        parser.add_argument(
-            "--without-secret",
-            action="store_true",
-            help=_("leave out the secret that decrypts providers' keys"),
+        secret = parser.add_mutually_exclusive_group()
+        secret.add_argument(
+            "--with-secret", action="store_true", help=_("include the secret that decrypts providers' keys")
         )
+        secret.add_argument("--without-secret", action="store_true", help=_("leave it out (the default)"))
 
     def prepare(self) -> None:
         """A backup changes nothing, so the database is not migrated."""
 
-    def handle(self, *, file: Path, without_secret: bool, **options: Any) -> None:
-        counts = save_backup(file, with_secret=not without_secret)
+    def handle(self, *, file: Path, with_secret: bool, **options: Any) -> None:
+        counts = save_backup(file, with_secret=with_secret)
         self.stdout.write(_("Saved %(count)d rows to %(path)s") % {"count": counts.total(), "path": file})
-        if without_secret:
+        if with_secret:
+            self.stdout.write(_("It holds the secret that decrypts providers' keys, so keep it private."))
+        else:
             note = _("It does not hold the secret that decrypts providers' keys. Keep %(source)s as well.")
             self.stdout.write(note % {"source": secret_source()})
-        else:
-            self.stdout.write(_("It holds the secret that decrypts providers' keys, so keep it private."))

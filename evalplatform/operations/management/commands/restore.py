@@ -10,7 +10,7 @@ from evalplatform.core.management.base import ProductCommand
 from evalplatform.core.text.cleaning import printable
 from evalplatform.operations.backups.archive import BackupReader
 from evalplatform.operations.backups.restoring import restore_backup
-from evalplatform.operations.secret import is_database_secret
+from evalplatform.operations.secret import values_to_enter_again
 
 
 class Command(ProductCommand):
@@ -35,11 +35,11 @@ class Command(ProductCommand):
         self.stdout.write(printable(summary))
         if header.secret and settings.SECRET_FILE:
             self.stdout.write(_("The backup's secret is in %(path)s") % {"path": settings.SECRET_FILE})
-        elif not header.secret and not is_database_secret(settings.SECRET_KEY):
+        if header.secret:
+            return
+        unreadable = values_to_enter_again()
+        if unreadable:
+            self.stdout.write(unreadable)
             self.stdout.write(
-                _(
-                    "The backup does not hold its secret, and this installation has another. "
-                    "Before starting, set EVALPLATFORM_SECRET_KEY to the old one, "
-                    "or run “evalplatform adopt_secret”."
-                )
+                _("Or, if you have the old secret, set EVALPLATFORM_SECRET_KEY to it before starting.")
             )
