@@ -1,10 +1,11 @@
-"""The base of every table of work, the log of progress, and the lanes' heartbeats."""
+"""The base of every table of work, large writes, the log of progress, and the lanes' heartbeats."""
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
-from django.db import models, transaction
+from django.db import connection, models, transaction
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -69,7 +70,8 @@ class WorkQuerySet(models.QuerySet):
     def update_in_key_order(self, **fields: Any) -> int:
         """Every writer of several rows locks them in key order, so that PostgreSQL never deadlocks."""
         with transaction.atomic(savepoint=False):
-            list(self.locked_in_key_order().values_list("pk"))
+            if connection.features.has_select_for_update:
+                list(self.locked_in_key_order().values_list("pk"))
             return self.update(**fields)
 
     def locked_in_key_order(self) -> Self:
@@ -155,6 +157,48 @@ def settle_together(rows: Sequence[WorkRow], names: Sequence[str]) -> list[WorkR
         values.append([*(getattr(row, name) for name in columns), row.pk])
     update_rows(model, columns, values)
     return held
+
+
+class Staging(models.Model):
+    """One large write that is under way. See `staging.py`."""
+
+    # The id is random. Rows keep it after the write has ended, so it must never come up again.
+    id = models.BigIntegerField(primary_key=True)
+    # This names what is being written to, such as "board-7". Writes to one place take turns.
+    place = models.CharField(max_length=64, unique=True)
+    # While this is true, no reader sees the rows that have its id.
+    is_hiding = models.BooleanField()
+    # This is null once the write is over, and only its hidden rows are left to delete.
+    renewed_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.place
+
+
+StagedRow = TypeVar("StagedRow", bound=models.Model)
+
+
+class VisibleRows(models.Manager[StagedRow]):
+    def get_queryset(self) -> models.QuerySet[StagedRow]:
+        # The ORM would take longer to build this subquery than the database takes to run it.
+        hiding = RawSQL(f"SELECT id FROM {Staging._meta.db_table} WHERE is_hiding", [])
+        return super().get_queryset().exclude(staging_id__in=hiding)
+
+
+class Staged(models.Model):
+    """A row that a large write may hide, from `objects` and from the relations that lead to many of them."""
+
+    staging_id = models.BigIntegerField(null=True, editable=False)
+
+    objects: ClassVar[VisibleRows[Self]] = VisibleRows()
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def rows_to_discard(cls, hidden: models.QuerySet[Any]) -> list[models.QuerySet[Any]]:
+        """Returns the hidden rows, after any rows of other tables that refer to them."""
+        return [hidden]
 
 
 class Stream(models.Model):

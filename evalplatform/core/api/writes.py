@@ -17,7 +17,7 @@ from evalplatform.core.api.renderers import AnyTextRenderer
 from evalplatform.core.api.validation import refuse_unknown_names
 from evalplatform.core.errors import Refusal
 from evalplatform.core.web import idempotency
-from evalplatform.core.web.stale import one_change_at_a_time, refuse_if_changed
+from evalplatform.core.web.stale import checking_at_the_end, one_change_at_a_time, refuse_if_changed
 
 Handler = Callable[[], HttpResponseBase]
 
@@ -26,6 +26,8 @@ Handler = Callable[[], HttpResponseBase]
 class GuardedWrites(APIView):
     calls_out: tuple[str, ...] = ()
     """A view lists here its actions that wait on another server. No transaction stays open around them."""
+    prepares_first: tuple[str, ...] = ()
+    """These actions may be large. `expected` is compared first, and again in their `final_transaction`."""
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         """Wraps the handler, which the REST framework looks up just after it has checked the user here."""
@@ -91,6 +93,10 @@ class GuardedWrites(APIView):
         if getattr(self, "action", None) in self.calls_out:
             self._check_expected(expected)
             return handle()
+        if getattr(self, "action", None) in self.prepares_first:
+            self._check_expected(expected)
+            with checking_at_the_end(partial(self._check_expected, expected)):
+                return handle()
         with one_change_at_a_time():
             self._check_expected(expected)
             return handle()

@@ -1,7 +1,8 @@
 """Reads and writes rows without model instances, where building those would take most of the time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.db import connection, connections, models
@@ -39,12 +40,48 @@ def rows_among(rows: "models.QuerySet[Any]", name: str, wanted: Iterable[Any], *
         yield from matching.order_by().values_list(*names)
 
 
+class PreparedRows:
+    """Rows whose values are converted already, so that inserting them holds the write lock only briefly."""
+
+    def __init__(
+        self, model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]
+    ) -> None:
+        self._model = model
+        self._names = names
+        self._rows = _prepared(model, names, rows)
+
+    @classmethod
+    def of_instances(
+        cls, model: type[models.Model], instances: Iterable[models.Model], *, without: Sequence[str] = ()
+    ) -> "PreparedRows":
+        """Prepares unsaved instances. The columns in `without` are to be given to `insert`."""
+        fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+        names = [field.attname for field in fields if field.attname not in without]
+        return cls(model, names, map(attrgetter(*names), instances))
+
+    def insert(self, **key_columns: Sequence[int]) -> None:
+        """A row that is there already is left alone. A keyword adds a column, with a key for each row."""
+        names = [*self._names, *key_columns]
+        rows = self._rows
+        if key_columns:
+            rows = [[*row, *keys] for row, *keys in zip(rows, *key_columns.values(), strict=True)]
+        # After each statement this thread waits its turn for the interpreter, so one takes many rows.
+        rows_at_once = CHUNK_SIZE // len(names)
+        grouped_count = len(rows) - len(rows) % rows_at_once
+        if grouped_count:
+            groups = [list(chain(*group)) for group in chunks(rows[:grouped_count], rows_at_once)]
+            _execute_many(self._statement(names, rows_at_once), groups)
+        _execute_many(self._statement(names, 1), rows[grouped_count:])
+
+    def _statement(self, names: Sequence[str], row_count: int) -> str:
+        columns = ", ".join(f'"{name}"' for name in names)
+        values = ", ".join([f"({_parameters(len(names))})"] * row_count)
+        return f"INSERT INTO {self._model._meta.db_table} ({columns}) VALUES {values} ON CONFLICT DO NOTHING"
+
+
 def insert_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Inserts rows that hold the columns `names`. A row that is there already is left alone."""
-    table = model._meta.db_table
-    columns = ", ".join(f'"{name}"' for name in names)
-    statement = f"INSERT INTO {table} ({columns}) VALUES ({_parameters(len(names))}) ON CONFLICT DO NOTHING"
-    _execute_many(statement, _prepared(model, names, rows))
+    PreparedRows(model, names, rows).insert()
 
 
 def update_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -54,10 +91,18 @@ def update_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[
     _execute_many(statement, _prepared(model, names, rows))
 
 
+def update_among(rows: "models.QuerySet[Any]", ids: Iterable[int], **fields: Any) -> None:
+    """Gives the same values to each of the rows that has one of these ids."""
+    for chunk in chunks(ids):
+        rows.filter(pk__in=RawSQL(_parameters(len(chunk)), chunk)).update(**fields)
+
+
 def delete_rows(model: type[models.Model], ids: Iterable[int]) -> None:
     """Deletes rows by key. Nothing cascades, and no protected relation is checked before the commit."""
-    statement = f'DELETE FROM {model._meta.db_table} WHERE "{model._meta.pk.column}" = %s'
-    _execute_many(statement, [[pk] for pk in ids])
+    statement = f'DELETE FROM {model._meta.db_table} WHERE "{model._meta.pk.column}" IN '
+    with connection.cursor() as cursor:
+        for chunk in chunks(ids):
+            cursor.execute(f"{statement}({_parameters(len(chunk))})", chunk)
 
 
 def first_row(sql: str, *values: Any) -> Any:
@@ -81,8 +126,13 @@ def _prepared(model: Any, names: Sequence[str], rows: Iterable[Sequence[Any]]) -
         is_plain = isinstance(field, PLAIN_FIELDS) and not isinstance(field, PhraseField)
         if is_plain or field.is_relation:
             continue
+        # Rows often share one value, such as the time at which they were made.
+        last_value = converted = object()
         for row in prepared:
-            row[index] = field.get_db_prep_save(row[index], database)
+            if row[index] is not last_value:
+                last_value = row[index]
+                converted = field.get_db_prep_save(last_value, database)
+            row[index] = converted
     return prepared
 
 

@@ -1,8 +1,9 @@
 """A change may name the state that its author saw, and is refused if that state is no longer current."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from django.db import transaction
@@ -15,6 +16,8 @@ from evalplatform.core.web.field_labels import label_of
 
 # This is the number of an advisory lock on PostgreSQL.
 CHANGE_LOCK = 0x7374616C
+
+_final_check: ContextVar[Callable[[], None] | None] = ContextVar("final_check", default=None)
 
 
 class Stale(Conflict):
@@ -37,6 +40,33 @@ def one_change_at_a_time() -> Iterator[None]:
             refusal = error
     if refusal:
         raise refusal
+
+
+@contextmanager
+def checking_at_the_end(check: Callable[[], None]) -> Iterator[None]:
+    """Has the `final_transaction` of the action within begin with this check of the state."""
+    token = _final_check.set(check)
+    try:
+        yield
+    finally:
+        _final_check.reset(token)
+
+
+@contextmanager
+def final_transaction() -> Iterator[None]:
+    """A large change is prepared with no lock, and then takes effect in this short transaction."""
+    with transaction.atomic():
+        if _final_check.get():
+            lock_until_commit(CHANGE_LOCK)
+        run_final_check()
+        yield
+
+
+def run_final_check() -> None:
+    """An action that keeps others out by a lock of its own calls this once it holds that lock."""
+    check = _final_check.get()
+    if check:
+        check()
 
 
 def refuse_if_changed(*, expected: dict[str, Any], current: dict[str, Any], wanted: dict[str, Any]) -> None:
