@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from evalplatform.chat.openai_form import to_openai
 from evalplatform.core.errors import Refusal
 from evalplatform.core.tables.layouts import INPUTS, LAYOUTS, REFERENCES
-from evalsets.files import read_cases, read_prompt, write_cases
+from evalsets.files import read_cases, read_prompt
 from evalsets.targets.model import ModelTarget
 from sessions.batches.questions import read_questions
+from tests.support.exports import case_file_bytes
 from tests.support.traces import system, user
 
 ASKED = "Which metal is liquid?"
@@ -153,7 +154,7 @@ def test_cases_and_batches_read_a_layout_alike(layout, row, sent, reference, way
 
     shown = {column.name: column.role for column in found.columns}
     assert cases(*saved([row], way), mapping=shown).cases == [case]
-    assert cases(write_cases([case], "csv").decode()).cases == [case]
+    assert cases(case_file_bytes([case], "csv").decode()).cases == [case]
 
 
 def test_a_heading_that_cases_know_batches_know_too():

@@ -25,8 +25,10 @@ ENDS_CLEANLY = "ends cleanly"
 def run_web(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     """Serves HTTP and WebSockets on a socket that the supervisor has opened."""
     # Importing daphne installs Twisted's reactor, which only this process should have.
-    from daphne.server import Server, reactor
+    from daphne.server import reactor
     from twisted.internet.defer import Deferred
+
+    from evalplatform.jobs.backpressure import BackpressureServer
 
     def listen() -> None:
         listener.setblocking(False)
@@ -46,7 +48,9 @@ def run_web(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         "before", "shutdown", lambda: Deferred.fromFuture(asyncio.ensure_future(end_calls()))
     )
     pool_connections()
-    server = Server(import_string(settings.ASGI_APPLICATION), endpoints=["adopted"], ready_callable=listen)
+    server = BackpressureServer(
+        import_string(settings.ASGI_APPLICATION), endpoints=["adopted"], ready_callable=listen
+    )
     server.action_logger = import_string(settings.REQUEST_OBSERVER)
     # Daphne insists on an endpoint, but its own way to adopt a socket takes only IPv4.
     server.endpoints = []

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from django.http import HttpResponse
+from django.http import FileResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -11,11 +11,10 @@ from rest_framework.response import Response
 from evalplatform.core.accounts.roles import Ability
 from evalplatform.core.admin.base import actor_of
 from evalplatform.core.api.base import Resource
-from evalplatform.core.api.exports import EXPORT_RESPONSES, ExportSerializer
+from evalplatform.core.api.exports import EXPORT_RESPONSES, ExportSerializer, download
 from evalplatform.core.api.responses import respond, serializer_for
 from evalplatform.core.api.validation import validated
 from evalplatform.core.api.writes import GuardedWrites
-from evalplatform.core.tables.writing import download
 from evalplatform.usage import actions, serializers
 from evalplatform.usage.budgets import BudgetWarnings, warnings_for
 from evalplatform.usage.export import ledger_table, report_table
@@ -37,7 +36,7 @@ class LedgerViewSet(Resource):
 
     @extend_schema(parameters=[ExportSerializer], responses=EXPORT_RESPONSES, filters=True)
     @action(detail=False)
-    def export(self, request: Request) -> HttpResponse:
+    def export(self, request: Request) -> FileResponse:
         # The other parameters are filters, which this serializer would refuse as unknown.
         query = validated(ExportSerializer, {"format": request.query_params.get("format", "csv")})
         file_type = query["format"]
@@ -51,7 +50,7 @@ class LedgerViewSet(Resource):
 
     @extend_schema(parameters=[serializers.UsageReportExportSerializer], responses=EXPORT_RESPONSES)
     @action(detail=False, url_path="report/export")
-    def report_export(self, request: Request) -> HttpResponse:
+    def report_export(self, request: Request) -> FileResponse:
         query = validated(serializers.UsageReportExportSerializer, request.query_params)
         dimension = query.pop("by")
         file_type = query.pop("format")

@@ -1,6 +1,6 @@
 """Serves the routes of one run: its state, its board, its results, and the buttons that steer it."""
 
-from django.http import HttpResponse
+from django.http import FileResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -8,10 +8,9 @@ from rest_framework.response import Response
 
 from evalplatform.core.accounts.roles import Ability
 from evalplatform.core.api.base import BaseViewSet
-from evalplatform.core.api.exports import EXPORT_RESPONSES, ExportSerializer
+from evalplatform.core.api.exports import EXPORT_RESPONSES, ExportSerializer, download
 from evalplatform.core.api.responses import as_json, respond, serializer_for
 from evalplatform.core.api.validation import validated
-from evalplatform.core.tables.writing import download
 from evalplatform.jobs.events import last_seq
 from evalsets.actions import runs
 from evalsets.api import requests
@@ -78,7 +77,7 @@ class RunViewSet(BaseViewSet):
 
     @extend_schema(parameters=[ExportSerializer], responses=EXPORT_RESPONSES)
     @action(detail=True)
-    def export(self, request: Request, pk: str) -> HttpResponse:
+    def export(self, request: Request, pk: str) -> FileResponse:
         file_type = validated(ExportSerializer, request.query_params)["format"]
         return download(attempts.results_table(self.get_object()), f"run-{pk}", file_type)
 

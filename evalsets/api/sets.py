@@ -1,7 +1,7 @@
 """Serves the routes of a set: its settings, its cases and their files, its runs and its schedule."""
 
-import io
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from django.http import FileResponse
@@ -14,6 +14,7 @@ from rest_framework.response import Response
 
 from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.api.base import Resource
+from evalplatform.core.api.exports import download_file
 from evalplatform.core.api.responses import respond, serializer_for
 from evalplatform.core.api.validation import validated
 from evalsets.actions import bulk_cases, cases, runs, schedules, sets
@@ -178,8 +179,8 @@ class EvalSetViewSet(Resource):
     @action(detail=True)
     def export(self, request: Request, pk: str) -> FileResponse:
         file_type = validated(requests.CaseExportSerializer, request.query_params)["format"]
-        content = write_cases(exported_cases(self.get_object()), file_type)
-        return FileResponse(io.BytesIO(content), as_attachment=True, filename=f"evalset-{pk}.{file_type}")
+        write = partial(write_cases, exported_cases(self.get_object()), file_type)
+        return download_file(write, f"evalset-{pk}.{file_type}")
 
     @extend_schema(responses=serializer_for(RunRow)(many=True))
     @action(detail=True, url_path="runs", filter_backends=[])

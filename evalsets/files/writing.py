@@ -2,10 +2,11 @@
 
 import json
 import re
+import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from django.utils.translation import gettext as _
 
@@ -34,20 +35,48 @@ class ExportColumns:
     check_count: int
 
 
-def write_cases(cases: Iterable[CaseData], file_type: str) -> bytes:
+def write_cases(cases: Iterable[CaseData], file_type: str, file: IO[bytes]) -> None:
+    """Goes through the cases once, and keeps none of them in memory."""
     if file_type not in FILE_TYPES:
         values = {"name": excerpt(file_type), "names": ", ".join(FILE_TYPES)}
         raise Refusal(_("“%(name)s” is not a file type. Use one of: %(names)s.") % values)
     if file_type == "json":
-        lines = ",\n".join(_json_line(case) for case in cases)
-        return f"[\n{lines}\n]\n".encode()
-    if file_type == "jsonl":
-        lines = "\n".join(_json_line(case) for case in cases)
-        return f"{lines}\n".encode()
-    table = _table(list(cases))
-    if file_type == "xlsx":
-        _refuse_long_cells(table)
-    return write_table(table, file_type)
+        file.write(b"[\n")
+        _write_json_lines(cases, file, separator=b",\n")
+        file.write(b"\n]\n")
+    elif file_type == "jsonl":
+        _write_json_lines(cases, file, separator=b"\n")
+        file.write(b"\n")
+    else:
+        _write_as_table(cases, file_type, file)
+
+
+def _write_json_lines(cases: Iterable[CaseData], file: IO[bytes], *, separator: bytes) -> None:
+    for position, case in enumerate(cases):
+        if position:
+            file.write(separator)
+        file.write(_json_line(case).encode())
+
+
+def _write_as_table(cases: Iterable[CaseData], file_type: str, file: IO[bytes]) -> None:
+    """The header depends on every case, so the cases wait in a temporary file until it is known."""
+    with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
+
+        def kept(case: CaseData) -> CaseData:
+            fields = {name: getattr(case, name) for name in FIELDS}
+            waiting.write(json.dumps(fields) + "\n")
+            return case
+
+        def rows() -> Iterator[list[Any]]:
+            waiting.seek(0)
+            for line in waiting:
+                yield _row(CaseData(**json.loads(line)), columns)
+
+        columns = _columns_for(map(kept, cases))
+        header = _header(columns)
+        if file_type == "xlsx":
+            _refuse_long_cells(Table(header, rows()))
+        write_table(Table(header, rows()), file_type, file)
 
 
 def _non_default_fields(case: CaseData, names: Iterable[str]) -> dict[str, Any]:
@@ -67,13 +96,23 @@ def _json_line(case: CaseData) -> str:
     return re.sub("[\x85\u2028\u2029]", json_escape, text)
 
 
-def _names_for_columns(mappings: Iterable[dict[str, Any]]) -> list[str]:
-    """Returns the commonest keys that can be headings, in the order in which they first appear."""
+def _columns_for(cases: Iterable[CaseData]) -> ExportColumns:
+    variables: Counter[str] = Counter()
+    metadata: Counter[str] = Counter()
+    check_count = 1
+    for case in cases:
+        variables.update(case.variables.keys())
+        metadata.update(case.metadata.keys())
+        check_count = max(check_count, len(case.assertions) + len(case.rubrics))
+    return ExportColumns(_names_for_columns(variables), _names_for_columns(metadata), check_count)
+
+
+def _names_for_columns(all_counts: Counter[str]) -> list[str]:
+    """Returns the commonest names that can be headings, in the order in which they first appear."""
     counts: Counter[str] = Counter()
-    for mapping in mappings:
-        for name in mapping:
-            if PLAIN_NAME.fullmatch(name) and not FRAGILE.search(name):
-                counts[name] += 1
+    for name, count in all_counts.items():
+        if PLAIN_NAME.fullmatch(name) and not FRAGILE.search(name):
+            counts[name] = count
     commonest = dict(counts.most_common(MAX_NAMED_COLUMNS))
     return [name for name in counts if name in commonest]
 
@@ -85,14 +124,8 @@ def _variable_heading(name: str) -> str:
     return name
 
 
-def _table(cases: list[CaseData]) -> Table:
-    check_counts = [len(case.assertions) + len(case.rubrics) for case in cases]
-    columns = ExportColumns(
-        variables=_names_for_columns(case.variables for case in cases),
-        metadata=_names_for_columns(case.metadata for case in cases),
-        check_count=max([1, *check_counts]),
-    )
-    header = [
+def _header(columns: ExportColumns) -> list[str]:
+    return [
         "input",
         *(_variable_heading(name) for name in columns.variables),
         "reference",
@@ -102,7 +135,6 @@ def _table(cases: list[CaseData]) -> Table:
         *(f"__metadata:{name}" for name in columns.metadata),
         EXTRA,
     ]
-    return Table(header, [_row(case, columns) for case in cases])
 
 
 def _row(case: CaseData, columns: ExportColumns) -> list[Any]:

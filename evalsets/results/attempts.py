@@ -22,7 +22,7 @@ from evalplatform.usage.totals import Usage
 from evalsets.cases.contexts import DocumentSerializer
 from evalsets.models import Result, Run
 from evalsets.results import outcomes
-from evalsets.results.scores import with_scores
+from evalsets.results.scores import RESULTS_AT_ONCE, with_scores
 from evalsets.selectors.cases import case_has_text
 from evalsets.targets.prompting import Documents
 
@@ -207,7 +207,7 @@ def _judgement(score: Score | None) -> AttemptJudgement | None:
 
 def results_table(run: Run) -> Table:
     header = [*PLAIN_COLUMNS, "variables", "tool_calls", "failed_assertions", "fee"]
-    results = with_scores(results_of(run).iterator())
+    results = with_scores(results_of(run).iterator(RESULTS_AT_ONCE))
     return Table(header, (_table_row(result) for result in results))
 
 

@@ -18,6 +18,8 @@ from evalsets.cases.contexts import AssertionSerializer, ContextSerializer, Repl
 from evalsets.cases.similarity import most_similar
 from evalsets.models import Case, EvalSet, Revision
 
+EXPORTED_AT_ONCE = 50
+
 
 @dataclass(frozen=True, kw_only=True)
 class CaseLink:
@@ -154,7 +156,7 @@ def added_case(case: Case) -> AddedCase:
 def exported_cases(evalset: EvalSet) -> Iterator[CaseData]:
     """Yields the set's cases. One that a model worded names that model in its metadata."""
     revisions = evalset.revisions.annotate(writer=F("case__written_by")).order_by("case")
-    for revision in revisions.iterator():
+    for revision in revisions.iterator(EXPORTED_AT_ONCE):
         if revision.writer:
             revision.data.metadata[WRITTEN_BY] = revision.writer
         yield revision.data

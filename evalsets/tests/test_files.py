@@ -12,7 +12,8 @@ from evalplatform.chat.messages import Message
 from evalplatform.chat.openai_form import to_openai
 from evalplatform.core.errors import Refusal
 from evalsets.cases.case_data import CaseData, clean_case_data
-from evalsets.files import ROLES, read_cases, read_prompt, refuse_nunjucks, write_cases
+from evalsets.files import ROLES, read_cases, read_prompt, refuse_nunjucks
+from tests.support.exports import case_file_bytes
 
 FILE_TYPES = ["csv", "xlsx", "json", "jsonl"]
 
@@ -198,7 +199,7 @@ def test_a_mapping_overrides_the_guess_for_any_headings():
 
 @pytest.mark.parametrize("file_type", FILE_TYPES)
 def test_the_guess_can_be_sent_back_as_the_mapping(file_type):
-    content = write_cases([CaseData(input="a", variables={"x": "1", "X": "2"}, max_steps=2)], file_type)
+    content = case_file_bytes([CaseData(input="a", variables={"x": "1", "X": "2"}, max_steps=2)], file_type)
     found = read(content, f"f.{file_type}")
     assert {column.role for column in found.columns} <= set(ROLES)
     assert (
@@ -403,7 +404,7 @@ def valid(given):
 def test_an_export_imports_back_unchanged(given_cases):
     assume(written := [case for fields in given_cases for case in valid(fields)])
     for file_type in FILE_TYPES:
-        found = cases_in(write_cases(written, file_type), f"f.{file_type}", group="other")
+        found = cases_in(case_file_bytes(written, file_type), f"f.{file_type}", group="other")
         assert found == written
         assert [case.digest for case in found] == [case.digest for case in written]
 
@@ -413,8 +414,10 @@ def test_an_ordinary_export_is_plain_and_holds_no_formula():
     case = CaseData("core", 2, "=1+1", {"city": "Oslo"}, "Two\nlines", checks, ["Kind"], {"by": "Ann"})
     header = ["input", "city", "reference", "__expected1", "__expected2", "group", "weight", "__metadata:by"]
     row = ["Oslo", "Two\nlines", "contains-any:a,b", "llm-rubric:Kind", "core", 2, "Ann"]
-    assert write_cases([case], "csv").decode("utf-8-sig") == table([*header, "__extra"], ["'=1+1", *row, ""])
-    _header, cells = openpyxl.load_workbook(io.BytesIO(write_cases([case], "xlsx"))).active.rows
+    assert case_file_bytes([case], "csv").decode("utf-8-sig") == table(
+        [*header, "__extra"], ["'=1+1", *row, ""]
+    )
+    _header, cells = openpyxl.load_workbook(io.BytesIO(case_file_bytes([case], "xlsx"))).active.rows
     assert ([cell.value for cell in cells], cells[0].data_type) == (["=1+1", *row, None], "s")
 
 
@@ -426,8 +429,8 @@ def test_an_edit_that_contradicts_the_extra_column_is_a_problem():
 def test_a_case_too_long_for_xlsx_is_refused_and_not_cut():
     long = [CaseData(input="a"), CaseData(input="😀" * 20_000)]
     with pytest.raises(Refusal, match=r"Case 2 .*JSONL"):
-        write_cases(long, "xlsx")
-    assert cases_in(write_cases(long, "csv")) == long
+        case_file_bytes(long, "xlsx")
+    assert cases_in(case_file_bytes(long, "csv")) == long
 
 
 ASKED, UNASKED = [CaseData(input="Why?")], [CaseData(variables={"body": "a"})]

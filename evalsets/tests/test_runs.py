@@ -39,7 +39,7 @@ def test_a_provider_error_is_no_failed_case_and_is_retried_alone(team, mock):
     assert [request.body["messages"] for request in mock.received] == [[user("errs")]]
     assert LedgerEntry.objects.filter(source="eval", origin_kind="run", origin_id=run["id"]).count() == 5
     team.ask("post", f"runs/{run['id']}/retry/", 409)
-    assert b"contains: Bye" in team.api.get(f"/api/v1/runs/{run['id']}/export/").content
+    assert b"contains: Bye" in team.api.get(f"/api/v1/runs/{run['id']}/export/").getvalue()
 
 
 def test_variables_are_filled_in_once_and_the_input_is_never_a_template(team, mock):

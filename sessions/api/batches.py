@@ -1,6 +1,6 @@
 """Serves the routes of a batch."""
 
-from django.http import HttpResponse
+from django.http import FileResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.parsers import BaseParser, MultiPartParser
@@ -9,11 +9,10 @@ from rest_framework.response import Response
 
 from evalplatform.core.accounts.roles import Ability
 from evalplatform.core.api.base import Resource
-from evalplatform.core.api.exports import EXPORT_RESPONSES
+from evalplatform.core.api.exports import EXPORT_RESPONSES, download
 from evalplatform.core.api.parsers import ObjectParser
 from evalplatform.core.api.responses import respond, serializer_for
 from evalplatform.core.api.validation import validated
-from evalplatform.core.tables.writing import download
 from sessions.actions import batches as actions
 from sessions.api.requests import (
     BatchChangeSerializer,
@@ -96,7 +95,7 @@ class BatchViewSet(Resource):
 
     @extend_schema(parameters=[BatchExportSerializer], responses=EXPORT_RESPONSES)
     @action(detail=True)
-    def export(self, request: Request, pk: str) -> HttpResponse:
+    def export(self, request: Request, pk: str) -> FileResponse:
         query = validated(BatchExportSerializer, request.query_params)
         table_name = query["table"]
         make_table = TABLES[table_name]

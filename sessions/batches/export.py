@@ -8,6 +8,7 @@ from evalplatform.usage.totals import Total
 from sessions.batches.summary import ModelSummary, summarise
 from sessions.models import Batch, total_spent
 
+SESSIONS_AT_ONCE = 50
 # Each of these columns holds the attribute of `ModelSummary` that has its name.
 SUMMARY_COLUMNS = [
     "model",
@@ -68,7 +69,7 @@ def answers_table(batch: Batch) -> Table:
 
 
 def _answer_rows(batch: Batch) -> Iterator[list[Any]]:
-    for session in batch.sessions.order_by("pk"):
+    for session in batch.sessions.order_by("pk").iterator(SESSIONS_AT_ONCE):
         for answer in session.answers_with_scores:
             yield [
                 session.label,

@@ -93,7 +93,7 @@ def test_the_summary_leaves_errors_and_unscored_answers_out_of_means_and_wins(ap
 def test_exports_hold_the_summary_and_keep_formulas_as_text(api, judged):
     def rows(query):
         return list(
-            csv.DictReader(io.StringIO(api.get(f"{judged}export/?{query}").content.decode("utf-8-sig")))
+            csv.DictReader(io.StringIO(api.get(f"{judged}export/?{query}").getvalue().decode("utf-8-sig")))
         )
 
     first = rows("format=csv")[0]
@@ -108,7 +108,7 @@ def test_exports_hold_the_summary_and_keep_formulas_as_text(api, judged):
         "'=score None ",
     ]
     sheet = openpyxl.load_workbook(
-        io.BytesIO(api.get(judged + "export/?table=answers&format=xlsx").content)
+        io.BytesIO(api.get(judged + "export/?table=answers&format=xlsx").getvalue())
     ).active
     assert (sheet["C9"].value, sheet["C9"].data_type) == ("=Four()", "s")
 

@@ -159,7 +159,7 @@ def test_a_batchs_two_exports_agree_after_a_failure_that_was_billed(api, start, 
     work()
 
     def totals(table):
-        text = api.get(f"{path}export/?table={table}").content.decode("utf-8-sig")
+        text = api.get(f"{path}export/?table={table}").getvalue().decode("utf-8-sig")
         sums = Counter()
         for row in csv.DictReader(io.StringIO(text)):
             for name in ("fee", "input_tokens", "output_tokens", "unknown_cost_calls"):

@@ -68,7 +68,7 @@ class ReviewClient:
         return response.json()
 
     def export(self, route, board="support", **query):
-        return self.api.get(f"/api/v1/{route}/export/", {"board": board, **query}).content
+        return self.api.get(f"/api/v1/{route}/export/", {"board": board, **query}).getvalue()
 
 
 class LeadClient(ReviewClient):

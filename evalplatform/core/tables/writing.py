@@ -1,16 +1,14 @@
 """Writes tables as CSV or XLSX, in which text is never run as a formula."""
 
+import codecs
 import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain
-from typing import Any
+from typing import IO, Any
 
-from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 
 from evalplatform.core.text.cleaning import printable
@@ -31,24 +29,19 @@ class Table:
     rows: Iterable[Sequence[Any]]
 
 
-def write_table(table: Table, file_type: str) -> bytes:
-    return _xlsx(table) if file_type == "xlsx" else _csv(table)
+def write_table(table: Table, file_type: str, file: IO[bytes]) -> None:
+    """Writes one row at a time, so a table whose rows are an iterator is never in memory whole."""
+    if file_type == "xlsx":
+        _write_xlsx(table, file)
+    else:
+        _write_csv(table, file)
 
 
-def download(table: Table, name: str, file_type: str) -> HttpResponse:
-    response = HttpResponse(write_table(table, file_type), CONTENT_TYPES[file_type])
-    disposition = content_disposition_header(as_attachment=True, filename=f"{name}.{file_type}")
-    response["Content-Disposition"] = str(disposition)
-    return response
-
-
-def _csv(table: Table) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
+def _write_csv(table: Table, file: IO[bytes]) -> None:
+    # Without the byte-order mark, Excel garbles Chinese.
+    writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
     for row in chain([table.header], table.rows):
         writer.writerow([_csv_cell(value) for value in row])
-    # Without the byte-order mark, Excel garbles Chinese.
-    return text.getvalue().encode("utf-8-sig")
 
 
 def _csv_cell(value: Any) -> Any:
@@ -61,7 +54,7 @@ def _csv_cell(value: Any) -> Any:
     return value
 
 
-def _xlsx(table: Table) -> bytes:
+def _write_xlsx(table: Table, file: IO[bytes]) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
@@ -78,9 +71,7 @@ def _xlsx(table: Table) -> bytes:
 
     for row in chain([table.header], table.rows):
         sheet.append([to_cell(value) for value in row])
-    content = io.BytesIO()
-    workbook.save(content)
-    return content.getvalue()
+    workbook.save(file)
 
 
 def _xlsx_text(text: str) -> str:

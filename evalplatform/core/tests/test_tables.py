@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from evalplatform.core.errors import Refusal
 from evalplatform.core.tables.reading import read_rows
-from evalplatform.core.tables.writing import Table, write_table
+from evalplatform.core.tables.writing import Table
+from tests.support.exports import table_bytes
 
 CLEAN = [{"question": "你好, 世界", "note": "a"}, {"question": 'two\n"lines"', "note": ""}]
 
@@ -133,7 +134,7 @@ FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "＝1"]
 
 
 def test_a_formula_stays_text_in_csv_and_a_number_stays_a_number():
-    content = write_table(Table(["=head"], [[*FORMULAS, -1, Decimal("4E-8"), "你好"]]), "csv")
+    content = table_bytes(Table(["=head"], [[*FORMULAS, -1, Decimal("4E-8"), "你好"]]), "csv")
     assert content.startswith(b"\xef\xbb\xbf")
     assert list(csv.reader(io.StringIO(content.decode("utf-8-sig")))) == [
         ["'=head"],
@@ -142,7 +143,7 @@ def test_a_formula_stays_text_in_csv_and_a_number_stays_a_number():
 
 
 def test_a_formula_stays_text_in_xlsx_and_a_cut_is_marked():
-    content = write_table(Table(["h"], [[*FORMULAS, "bell\x07"], ["x" * 40_000]]), "xlsx")
+    content = table_bytes(Table(["h"], [[*FORMULAS, "bell\x07"], ["x" * 40_000]]), "xlsx")
     _, texts, (long, *_) = openpyxl.load_workbook(io.BytesIO(content)).active.rows
     assert [(cell.value, cell.data_type) for cell in texts] == [(text, "s") for text in [*FORMULAS, "bell␇"]]
     assert long.value.endswith("the CSV export has it all]")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import FileResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.parsers import MultiPartParser
@@ -13,10 +13,10 @@ from rest_framework.serializers import Serializer
 
 from evalplatform.core.accounts.roles import Ability
 from evalplatform.core.api.base import BaseViewSet, Resource
-from evalplatform.core.api.exports import EXPORT_RESPONSES
+from evalplatform.core.api.exports import EXPORT_RESPONSES, download
 from evalplatform.core.api.responses import respond, serializer_for
 from evalplatform.core.api.validation import validated
-from evalplatform.core.tables.writing import Table, download
+from evalplatform.core.tables.writing import Table
 from evalplatform.review.actions.importing import (
     ImportedToBoard,
     WithdrawnImport,
@@ -60,7 +60,7 @@ class BoardFileViewSet(BaseViewSet):
 
     def download_table(
         self, make_table: Callable[[Board, str], Table], query: dict[str, Any]
-    ) -> HttpResponse:
+    ) -> FileResponse:
         board = board_in(query)
         table = make_table(board, query["kind"])
         return download(table, f"{self.row_kind}-{board.pk}", query["format"])
@@ -77,7 +77,7 @@ class VoteViewSet(BoardFileViewSet):
 
     @extend_schema(parameters=[requests.BoardExportSerializer], responses=EXPORT_RESPONSES)
     @action(detail=False)
-    def export(self, request: Request) -> HttpResponse:
+    def export(self, request: Request) -> FileResponse:
         query = validated(requests.BoardExportSerializer, request.query_params)
         return self.download_table(votes_table, query)
 
@@ -93,7 +93,7 @@ class LabelViewSet(BoardFileViewSet):
 
     @extend_schema(parameters=[requests.LabelExportSerializer], responses=EXPORT_RESPONSES)
     @action(detail=False)
-    def export(self, request: Request) -> HttpResponse:
+    def export(self, request: Request) -> FileResponse:
         query = validated(requests.LabelExportSerializer, request.query_params)
         make_table = wide_labels_table if query["layout"] == "wide" else long_labels_table
         return self.download_table(make_table, query)
@@ -114,6 +114,6 @@ class TrialViewSet(BoardFileViewSet, BoardReportViewSet):
 
     @extend_schema(parameters=[requests.BoardExportSerializer], responses=EXPORT_RESPONSES)
     @action(detail=False)
-    def export(self, request: Request) -> HttpResponse:
+    def export(self, request: Request) -> FileResponse:
         query = validated(requests.BoardExportSerializer, request.query_params)
         return self.download_table(trials_table, query)

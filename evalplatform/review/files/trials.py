@@ -79,5 +79,5 @@ def _identity(row: TrialRow) -> RowIdentity:
 
 def trials_table(board: Board, kind: str) -> Table:
     trials = board.trials.filter(kind=kind) if kind else board.trials.all()
-    rows = list(trials.order_by("pk").values_list(*TrialRow._fields))
+    rows = trials.order_by("pk").values_list(*TrialRow._fields).iterator()
     return Table([*REQUIRED_COLUMNS, "system", "kind"], rows)

@@ -55,7 +55,7 @@ def test_a_worked_example_and_its_export(api, record):
     for number in range(1, 21):
         record(model="=m", input_tokens=10, cache_read_tokens=4, fee=Decimal("0.1"), latency_ms=number)
     record(model="other")
-    exported = api.get("/api/v1/usage/report/export/?by=model&model==m").content.decode("utf-8-sig")
+    exported = api.get("/api/v1/usage/report/export/?by=model&model==m").getvalue().decode("utf-8-sig")
     (row,) = csv.DictReader(io.StringIO(exported))
     names = ("model", "cache_share", "output_tokens", "median_latency_ms", "p95_latency_ms")
     assert ([row[name] for name in names], Decimal(row["fee"])) == (["'=m", "0.4", "", "10", "19"], 2)
@@ -84,4 +84,4 @@ def test_the_ledger_page_and_its_export_take_the_same_filters(api, pages, record
     record(model="b")
     query = f"model=a&cost=unknown&user=admin&since={timezone.now().date()}"
     assert pages.get(f"/admin/usage/ledgerentry/?{query}&o=-9").context["total"].calls == 1
-    assert api.get(f"/api/v1/usage/export/?{query}").text.count("\n") == 2
+    assert api.get(f"/api/v1/usage/export/?{query}").getvalue().count(b"\n") == 2

@@ -136,7 +136,9 @@ class Command(ProductCommand):
             cancel=partial(batches.cancel_batch, actor=actor, batch=batch),
         )
         if export:
-            export.write_bytes(write_table(summary_table(batch), _file_type(export)))
+            table = summary_table(batch)
+            with export.open("wb") as file:
+                write_table(table, _file_type(export), file)
 
         summary = summarise(batch)
         all_answered = all(model.answered == batch.total for model in summary.models)
