@@ -1,6 +1,7 @@
 """Defines users, their tokens, the audit trail, and the rows behind rate limits and idempotency keys."""
 
 import unicodedata
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
 from django.conf import settings
@@ -14,6 +15,9 @@ from django.utils.translation import gettext_lazy as _
 
 from evalplatform.core.accounts.bindings import MAX_NAME_LENGTH, UNBOUND, Binding
 from evalplatform.core.accounts.roles import Ability, Role, SystemActor, can
+
+# The identity provider does not tell us whom it removes, so only a recent sign-in shows that someone remains.
+TOKEN_LIFE_AFTER_SIGN_IN = timedelta(days=30)
 
 
 def _folded(username: str) -> str:
@@ -66,6 +70,7 @@ class User(AbstractBaseUser):
 
     # This is not stored. It is the binding of the token that the current request came with.
     binding: Binding = UNBOUND
+    uses_single_sign_on = models.BooleanField(default=False, editable=False)
 
     objects: ClassVar[UserManager] = UserManager()
     USERNAME_FIELD = "username"
@@ -86,6 +91,23 @@ class User(AbstractBaseUser):
             if namesake.pk != self.pk:
                 error = _("There is already a user “%(name)s”. Names must differ in more than case.")
                 raise ValidationError({"username": error % {"name": namesake.username}})
+
+    def set_password(self, raw_password: str | None) -> None:
+        """A password would let someone in whom the identity provider has removed."""
+        if self.uses_single_sign_on and raw_password is not None:
+            error = _("“%(name)s” signs in at the identity provider, and cannot have a password.")
+            raise ValidationError({"password": error % {"name": self.username}})
+        super().set_password(raw_password)
+
+    @property
+    def tokens_lapse_at(self) -> datetime | None:
+        if not self.uses_single_sign_on:
+            return None
+        return (self.last_login or self.created_at) + TOKEN_LIFE_AFTER_SIGN_IN
+
+    @property
+    def have_tokens_lapsed(self) -> bool:
+        return self.tokens_lapse_at is not None and self.tokens_lapse_at <= timezone.now()
 
     @property
     def can_log_in(self) -> bool:

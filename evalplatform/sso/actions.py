@@ -30,7 +30,8 @@ def admit(claims: UserClaims, groups_by_role: GroupsByRole) -> User:
     sent_groups = claims.groups or []
     role = _highest_role(sent_groups, groups_by_role)
     groups = _groups_with_a_role(sent_groups, groups_by_role)
-    user = _sync_account(claims, role, groups)
+    # Groups that were left out are no reason to let someone in, and none to deactivate them.
+    user = None if claims.has_too_many_groups else _sync_account(claims, role, groups)
     if user and user.is_active:
         audit(user, "sso.accept", user, issuer=claims.issuer, subject=claims.subject, groups=groups)
         return user
@@ -65,6 +66,12 @@ def _groups_with_a_role(sent_groups: list[str], groups_by_role: GroupsByRole) ->
 
 def _refusal(claims: UserClaims, user: User | None) -> Forbidden:
     values = {"name": user or claims.username}
+    if claims.has_too_many_groups:
+        detail = _(
+            "%(name)s is in too many groups for the identity provider to name them, so nothing was changed. "
+            "Ask an admin to have it send only the groups that are assigned to this application."
+        )
+        return Forbidden(detail % values, code="too_many_groups")
     if Identity.objects.filter(user=user, has_lapsed=False).exists():
         detail = _("The account of %(name)s is deactivated. An admin can activate it again.")
         return Forbidden(detail % values, code="deactivated")
@@ -104,7 +111,7 @@ def _sync_account(claims: UserClaims, role: str | None, groups: list[str]) -> Us
 
 
 def _create_account(claims: UserClaims, role: str, groups: list[str]) -> User:
-    user = User(username=_free_name(claims.username), email=claims.email, role=role)
+    user = User(username=_free_name(claims.username), email=claims.email, role=role, uses_single_sign_on=True)
     user.set_unusable_password()
     save_audited(SystemActor.IDENTITY_PROVIDER, user, AUDITED_FIELDS, via=VIA)
     Identity.objects.create(user=user, issuer=claims.issuer, subject=claims.subject, groups=groups)

@@ -22,6 +22,8 @@ class UserClaims:
     email: str
     groups: list[str] | None
     """This is None if the provider sent no such claim."""
+    has_too_many_groups: bool = False
+    """The provider says that it left the groups out because there are so many."""
 
 
 def read_claims(claims: Mapping[str, Any], groups_claim: str) -> UserClaims:
@@ -31,7 +33,18 @@ def read_claims(claims: Mapping[str, Any], groups_claim: str) -> UserClaims:
         username=username_in(claims),
         email=_email_in(claims),
         groups=groups_in(claims, groups_claim),
+        has_too_many_groups=_are_groups_left_out(claims, groups_claim),
     )
+
+
+def _are_groups_left_out(claims: Mapping[str, Any], name: str) -> bool:
+    """Above 200 groups, Entra ID sends a pointer to them in `_claim_names`, or only `hasgroups`."""
+    if groups_in(claims, name) is not None:
+        return False
+    pointers = claims.get("_claim_names")
+    if isinstance(pointers, Mapping) and name in pointers:
+        return True
+    return name == "groups" and claims.get("hasgroups") in (True, "true")
 
 
 def groups_in(claims: Mapping[str, Any], name: str) -> list[str] | None:

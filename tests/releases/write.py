@@ -36,6 +36,7 @@ ADD_IDENTITY = """
 from evalplatform.core.models import User
 from evalplatform.sso.models import Identity
 user = User.objects.get(username="first")
+User.objects.filter(pk=user.pk).update(uses_single_sign_on=True)
 Identity.objects.create(user=user, issuer="https://id.example.com", subject="42", groups=["reviewers"])
 """
 

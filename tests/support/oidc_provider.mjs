@@ -20,7 +20,7 @@ const provider = new Provider(issuer, {
   jwks: { keys: [{ ...key, kid: "only" }] },
   cookies: { keys: [secret] },
   pkce: { required: () => true },
-  claims: { profile: ["preferred_username", "name", "groups", "realm_access"], email: ["email"] },
+  claims: { profile: ["preferred_username", "name", "groups", "realm_access", "hasgroups"], email: ["email"] },
   conformIdTokenClaims: false,
   // Its own pages load fonts from another host.
   features: { devInteractions: { enabled: false }, rpInitiatedLogout: { enabled: false } },

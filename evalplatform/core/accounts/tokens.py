@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from evalplatform.core.accounts.roles import ROLES_WITH, Ability, require
 from evalplatform.core.db.bulk_sql import first_row
 from evalplatform.core.errors import NotAuthenticated
-from evalplatform.core.models import ApiToken, User
+from evalplatform.core.models import TOKEN_LIFE_AFTER_SIGN_IN, ApiToken, User
 
 # A write on every request would make readers queue for SQLite's one writer.
 LAST_USE_PRECISION = timedelta(minutes=1)
@@ -27,14 +27,18 @@ def digest(secret: str) -> str:
 
 
 def user_for_token(secret: str) -> User | None:
-    """Returns the token's user, or None if the token is unknown or revoked or its user is inactive."""
-    usable = ApiToken.objects.select_related("user").filter(revoked_at=None, user__is_active=True)
-    token = usable.filter(digest=digest(secret)).first()
-    if token is None:
+    """Returns the token's user, or None if the token is not valid now or its user is inactive."""
+    token = _active_token(secret)
+    if token is None or token.user.have_tokens_lapsed:
         return None
     _record_use(token)
     token.user.binding = token.binding
     return token.user
+
+
+def _active_token(secret: str) -> ApiToken | None:
+    active = ApiToken.objects.select_related("user").filter(revoked_at=None, user__is_active=True)
+    return active.filter(digest=digest(secret)).first()
 
 
 def _record_use(token: ApiToken) -> None:
@@ -55,9 +59,18 @@ def user_for_header(authorization: str) -> User:
     user = user_for_token(secret)
     if user is not None:
         return user
-    if secret:
-        raise NotAuthenticated(_("The token is unknown or revoked."))
-    raise NotAuthenticated(_("Send “Authorization: Bearer TOKEN”."))
+    if not secret:
+        raise NotAuthenticated(_("Send “Authorization: Bearer TOKEN”."))
+    raise NotAuthenticated(why_refused(secret))
+
+
+def why_refused(secret: str) -> str:
+    if _active_token(secret) is None:
+        return _("The token is unknown or revoked.")
+    detail = _(
+        "The token has lapsed, because its user has not signed in for %(days)d days. Signing in renews it."
+    )
+    return detail % {"days": TOKEN_LIFE_AFTER_SIGN_IN.days}
 
 
 def require_token(authorization: str, ability: Ability) -> None:
@@ -67,11 +80,14 @@ def require_token(authorization: str, ability: Ability) -> None:
     its use or words the refusal.
     """
     used_since = connection.ops.adapt_datetimefield_value(timezone.now() - LAST_USE_PRECISION)
+    signed_in_since = connection.ops.adapt_datetimefield_value(timezone.now() - TOKEN_LIFE_AFTER_SIGN_IN)
     row = first_row(
         "SELECT role FROM core_apitoken JOIN core_user ON core_user.id = user_id"
-        " WHERE digest = %s AND revoked_at IS NULL AND is_active AND last_used_at > %s",
+        " WHERE digest = %s AND revoked_at IS NULL AND is_active AND last_used_at > %s"
+        " AND (NOT uses_single_sign_on OR last_login > %s)",
         digest(_secret_in(authorization)),
         used_since,
+        signed_in_since,
     )
     if row and row[0] in ROLES_WITH[ability]:
         return

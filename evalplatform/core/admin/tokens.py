@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.utils.timezone import localdate
 from django.utils.translation import gettext_lazy as _
 
 from evalplatform.core.accounts.roles import Ability, can
@@ -36,7 +37,14 @@ class ApiTokenAdmin(RoleAdmin):
 
     @admin.display(description=_("state"))
     def state(self, token: ApiToken) -> str:
-        return str(_("Revoked") if token.revoked_at else _("Active"))
+        lapses_at = token.user.tokens_lapse_at
+        if token.revoked_at:
+            return str(_("Revoked"))
+        if lapses_at is None:
+            return str(_("Active"))
+        if token.user.have_tokens_lapsed:
+            return str(_("Lapsed, until its user signs in again"))
+        return _("Active until %(day)s, unless its user signs in again") % {"day": localdate(lapses_at)}
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         actor = actor_of(request)

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin as DjangoUserAdmin
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
@@ -45,6 +46,8 @@ class UserAdmin(DjangoUserAdmin, RoleAdmin):  # type: ignore[misc]
 
     @admin.display(description=_("password"))
     def password_link(self, user: User) -> str:
+        if user.uses_single_sign_on:
+            return str(_("None: this account signs in at the identity provider."))
         url = reverse("admin:auth_user_password_change", args=[user.pk])
         return format_html('<a class="ep-link" href="{}">{}</a>', url, _("Set a new password"))
 
@@ -52,8 +55,12 @@ class UserAdmin(DjangoUserAdmin, RoleAdmin):  # type: ignore[misc]
         save_user(actor=actor_of(request), user=obj)
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
+        user = self.get_object(request, id)
+        if user and user.uses_single_sign_on:
+            # The user's own page says why there is no password to set.
+            return redirect("admin:core_user_change", user.pk)
         response = super().user_change_password(request, id, form_url)
         # Django redirects only after it has saved the new password.
         if response.status_code == 302:
-            audit(actor_of(request), "user.change", self.get_object(request, id), password="set")
+            audit(actor_of(request), "user.change", user, password="set")
         return response

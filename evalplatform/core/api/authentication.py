@@ -1,11 +1,10 @@
 """Authenticates an API request by the token in its `Authorization` header."""
 
-from django.utils.translation import gettext as _
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
-from evalplatform.core.accounts.tokens import user_for_token
+from evalplatform.core.accounts.tokens import user_for_token, why_refused
 from evalplatform.core.models import User
 from evalplatform.core.web.languages import activate_user_language
 
@@ -17,7 +16,7 @@ class BearerAuthentication(BaseAuthentication):
             return None
         user = user_for_token(secret.strip())
         if user is None:
-            raise AuthenticationFailed(_("The token is unknown or revoked."))
+            raise AuthenticationFailed(why_refused(secret.strip()))
         activate_user_language(user)
         return user, None
 

@@ -40,10 +40,16 @@ class TokenSerializer(serializers.ModelSerializer):
     user = ByName(
         slug_field="username", queryset=User.objects.all(), required=False, help_text=_("Default: yourself.")
     )
+    lapses_at = serializers.DateTimeField(
+        source="user.tokens_lapse_at",
+        read_only=True,
+        allow_null=True,
+        help_text=_("Only a single-sign-on account's tokens lapse. Signing in renews them."),
+    )
 
     class Meta:
         model = ApiToken
-        fields = ["id", "name", "user", "prefix", "created_at", "last_used_at", "revoked_at"]
+        fields = ["id", "name", "user", "prefix", "created_at", "last_used_at", "revoked_at", "lapses_at"]
 
 
 class NewTokenSerializer(TokenSerializer):

@@ -1,19 +1,26 @@
 import re
 import socket
 from dataclasses import replace
+from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.test import Client
+from django.utils import timezone
 from joserfc.jwk import RSAKey
 from rest_framework.test import APIClient
 
 from evalplatform.config import SingleSignOn
-from evalplatform.core.accounts.roles import SystemActor
+from evalplatform.core.accounts.roles import Ability, SystemActor
+from evalplatform.core.accounts.tokens import require_token
 from evalplatform.core.actions.tokens import issue_token
+from evalplatform.core.errors import NotAuthenticated
 from evalplatform.core.management.base import SHELL_USER
 from evalplatform.core.models import AuditEntry, User
 from evalplatform.sso import actions
 from evalplatform.sso.claims import UserClaims
+from evalplatform.sso.models import Identity
 from tests.support.identity_provider import SECRET, IdentityProvider
 from tests.support.threads import at_once
 
@@ -115,17 +122,79 @@ def test_leaving_every_group_stops_sessions_and_tokens_until_one_is_joined(clien
     log_in(client, idp)
     untouched = Client()
     log_in(untouched, idp)
-    api = APIClient(
-        headers={
-            "Authorization": f"Bearer {issue_token(actor=SystemActor.SHELL, user=User.objects.get())[1]}"
-        }
-    )
+    api, _header = client_with_token(User.objects.get())
     idp.set_account("u1", groups=[])
     assert_refused(log_in(Client(), idp), 403, "in no group that has a role")
     assert (username_of(client), username_of(api)) == (None, None)
     idp.set_account("u1", groups=["ops"])
     log_in(client, idp)
     assert (username_of(client), username_of(api), username_of(untouched)) == ("mei", "mei", None)
+
+
+def client_with_token(user):
+    secret = issue_token(actor=SystemActor.SHELL, user=user)[1]
+    return APIClient(headers={"Authorization": f"Bearer {secret}"}), f"Bearer {secret}"
+
+
+def test_tokens_lapse_30_days_after_the_last_sign_in_until_the_next(client, idp, api, pages):
+    log_in(Client(), idp)
+    own_api, header = client_with_token(User.objects.get(username="mei"))
+    User.objects.update(last_login=timezone.now() - timedelta(days=29, hours=23))
+    assert username_of(own_api) == "mei"
+    require_token(header, Ability.STAFF)
+    assert "unless its user signs in again" in pages.get("/admin/core/apitoken/").text
+
+    User.objects.update(last_login=timezone.now() - timedelta(days=30))
+    refused = own_api.get("/api/v1/me/")
+    assert (refused.status_code, "not signed in for 30 days" in refused.json()["detail"]) == (401, True)
+    with pytest.raises(NotAuthenticated, match="lapsed"):
+        require_token(header, Ability.STAFF)
+    assert "Lapsed, until" in pages.get("/admin/core/apitoken/").text
+    lapsing = [token["user"] for token in api.get("/api/v1/tokens/").json()["results"] if token["lapses_at"]]
+    assert lapsing == ["mei"]
+
+    log_in(Client(), idp)
+    assert username_of(own_api) == "mei"
+
+
+def test_nobody_can_give_the_account_a_password(idp, api, pages):
+    log_in(Client(), idp)
+    user = User.objects.get(username="mei")
+    password = "correct horse 43"
+    refused = api.patch(f"/api/v1/users/{user.pk}/", {"password": password})
+    assert (refused.status_code, "cannot have a password" in refused.json()["detail"]) == (400, True)
+    form = {"password1": password, "password2": password, "usable_password": "true"}
+    page = pages.post(f"/admin/core/user/{user.pk}/password/", form, follow=True)
+    assert "this account signs in at the identity provider" in page.text
+    user.refresh_from_db()
+    assert not user.has_usable_password()
+
+
+def test_the_upgrade_removes_a_password_that_such_an_account_was_given(user_with):
+    local, remote = user_with("admin"), user_with("engineer")
+    Identity.objects.create(user=remote, issuer="https://id.example.com", subject="1")
+    import_module("evalplatform.sso.migrations.0002_accounts_have_no_password").mark_accounts(apps, None)
+    states = {user: (user.uses_single_sign_on, user.has_usable_password()) for user in User.objects.all()}
+    assert states == {local: (False, True), remote: (True, False)}
+
+
+@pytest.mark.parametrize(
+    "claims",
+    [
+        {
+            "_claim_names": {"groups": "src1"},
+            "_claim_sources": {"src1": {"endpoint": "http://127.0.0.1/getMemberObjects"}},
+        },
+        {"hasgroups": True},
+    ],
+)
+def test_groups_left_out_for_their_number_deactivate_nobody(client, idp, claims):
+    log_in(client, idp)
+    own_api, _header = client_with_token(User.objects.get())
+    before = User.objects.values().get()
+    idp.set_account("u1", preferred_username="mei", **claims)
+    assert_refused(log_in(Client(), idp), 403, "mei is in too many groups")
+    assert (User.objects.values().get(), username_of(client), username_of(own_api)) == (before, "mei", "mei")
 
 
 @pytest.mark.parametrize("has_lapsed", [False, True])
