@@ -9,13 +9,14 @@ from django.core.management import execute_from_command_line
 
 from evalplatform import __version__
 from evalplatform.config import read_config
+from evalplatform.quick_start import set_up_django
 
 
 def main() -> None:
     if sys.argv[1:] in (["--version"], ["version"]):
         print(__version__)
         return
-    # Starting up makes many objects and little garbage, and collecting it takes a seventh of the time.
+    # Our work makes many objects and few cycles, so the collector need not run as often as it would.
     gc.set_threshold(50_000)
     os.environ["DJANGO_SETTINGS_MODULE"] = "evalplatform.settings"
     try:
@@ -24,4 +25,5 @@ def main() -> None:
     except ImproperlyConfigured as error:
         print(f"evalplatform: {error}", file=sys.stderr)
         sys.exit(2)
+    set_up_django()
     execute_from_command_line(["evalplatform", *sys.argv[1:]])

@@ -135,6 +135,7 @@ def test_a_terminal_shows_the_whole_of_a_chinese_answer(db):
 
 def test_every_model_and_column_of_the_admin_has_a_name_that_can_be_translated():
     unmarked = []
+    django_admin.autodiscover()
     for model, pages in django_admin.site._registry.items():
         options, columns = model._meta, {*pages.list_display, *pages.readonly_fields} - {"__str__", "id"}
         names = {"one": options.verbose_name, "many": options.verbose_name_plural}

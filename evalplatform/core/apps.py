@@ -30,8 +30,8 @@ class CoreConfig(AppConfig):
         )
 
 
-class SiteConfig(admin_apps.AdminConfig):
-    """Installs Django's admin with our own site in place of the default one."""
+class SiteConfig(admin_apps.SimpleAdminConfig):
+    """Installs Django's admin with our own site, which imports the apps' pages only when they are needed."""
 
     default = False
     default_site = "evalplatform.core.web.site.Site"

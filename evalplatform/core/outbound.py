@@ -7,6 +7,7 @@ import functools
 import logging
 import os
 import ssl
+import urllib.request
 
 logger = logging.getLogger(__name__)
 
@@ -17,11 +18,11 @@ AUTHORITY_SETTINGS = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
 def tls_context() -> ssl.SSLContext:
     """Trusts the system's authorities and the public ones, and also any that the environment names."""
     # These are slow to import, and most commands make no request.
+    import certifi
     import httpx2
-    from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
     context = httpx2.create_ssl_context(trust_env=False)
-    context.load_verify_locations(DEFAULT_CA_BUNDLE_PATH)
+    context.load_verify_locations(certifi.where())
     for setting in AUTHORITY_SETTINGS:
         path = os.environ.get(setting)
         if not path:
@@ -38,6 +39,9 @@ def tls_context() -> ssl.SSLContext:
 
 def proxy_for(url: str) -> str | None:
     """Follows `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`, in either case."""
+    if not urllib.request.getproxies():
+        return None
+    # This is slow to import, and most installations have no proxy.
     from requests.utils import get_environ_proxies, prepend_scheme_if_needed, select_proxy
 
     proxy = select_proxy(url, get_environ_proxies(url))

@@ -1,7 +1,6 @@
 """Does a private lane's work inside a command, and shows how far it is."""
 
 import asyncio
-import gc
 import math
 import signal
 import time
@@ -14,6 +13,7 @@ from rich.live import Live
 from evalplatform.core.management.terminal import State, progress_line, progress_view
 from evalplatform.jobs import registry
 from evalplatform.jobs.runner import Runner
+from evalplatform.quick_start import lasting_objects
 
 REFRESH_SECONDS = 0.2
 # A CI job's log keeps every line.
@@ -42,10 +42,9 @@ def work_and_watch(
         working.result()
         return False
 
-    for warm_up in registry.warm_ups:
-        warm_up()
-    # Each collection would otherwise walk all that the imports have made.
-    gc.freeze()
+    with lasting_objects():
+        for warm_up in registry.warm_ups:
+            warm_up()
     return asyncio.run(work())
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
+from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
@@ -50,6 +51,15 @@ class Site(UnfoldAdminSite):
         # The pages of libraries know nothing of roles, so they are left out.
         if not admin_class.__module__.startswith(("django.", "django_q.")):
             super().register(models, admin_class, **options)
+
+    def get_urls(self) -> list[Any]:
+        # Workers and most commands show no page, so the apps' `admin` modules are not imported until now.
+        admin.autodiscover()
+        return super().get_urls()
+
+    def check(self, app_configs: Any) -> list[Any]:
+        admin.autodiscover()
+        return super().check(app_configs)
 
     def admin_view(self, view: Any, cacheable: bool = False) -> Any:
         """A form with an idempotency key is carried out once, however often the browser sends it."""
