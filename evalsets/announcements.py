@@ -4,10 +4,14 @@ from django.utils.translation import gettext as _
 
 from evalplatform.jobs.models import Status
 from evalplatform.webhooks.announcing import announce
-from evalplatform.webhooks.messages import Announcement, WebhookEvent, case_data, case_lines
-from evalsets.models import Run
+from evalplatform.webhooks.messages import AnnouncedCase, Announcement, WebhookEvent, case_data, case_lines
+from evalsets.models import Case, Run
 from evalsets.results import outcomes
 from evalsets.results.comparison import RunPair
+
+
+def announced_case(case_id: int, group: str) -> AnnouncedCase:
+    return AnnouncedCase(case_id, group, Case(pk=case_id).get_absolute_url())
 
 
 def watch_scheduled_run(run: Run, results: list[tuple[int, str]]) -> None:
@@ -24,7 +28,7 @@ def _message_if_worse(run: Run) -> Announcement | None:
     worse = []
     for case_id, case in pair.cases.items():
         if pair.changes[case_id] == outcomes.WORSE:
-            worse.append({"case": case_id, "group": case.group, "title": case.title})
+            worse.append(announced_case(case_id, case.group))
     if not worse:
         return None
     comparison = pair.comparison()

@@ -1,5 +1,6 @@
 """What each tool tells a webhook, from the change to the receiver."""
 
+import json
 from datetime import timedelta
 from decimal import Decimal
 
@@ -10,15 +11,17 @@ from django.utils import timezone
 from evalplatform.jobs import lanes
 from evalplatform.usage import budgets
 from evalsets.actions.schedules import start_scheduled_runs
-from evalsets.models import Run, Schedule
+from evalsets.models import Case, Run, Schedule
 from tests.support.eval_team import answering, team
 from tests.support.mock_provider import Responds
 from tests.support.prompt_shop import BRIEF, CAREFUL, FRIENDLY, gated, obeying, shop
+from tests.support.stored_traces import send, stored
 from tests.support.threads import at_once
+from tests.support.traces import App, says, user
 from tests.support.webhooks import add_webhook, receiver
 from tests.support.working import work
 
-__all__ = ["add_webhook", "gated", "receiver", "shop", "team"]
+__all__ = ["add_webhook", "gated", "receiver", "send", "shop", "stored", "team"]
 
 
 @pytest.fixture
@@ -34,6 +37,10 @@ def news(add_webhook, receiver):
     return take
 
 
+def link_to(case_id):
+    return "https://evals.example.com" + Case(pk=case_id).get_absolute_url()
+
+
 def test_a_block_is_told_once(news, gated):
     assert news() == []
     preview = gated.tried(BRIEF)
@@ -47,7 +54,7 @@ def test_a_block_is_told_once(news, gated):
         "preview": preview["id"],
         "user": "admin",
         "case_count": 1,
-        "cases": [{"case": gated.incident, "group": "incident", "title": "Refund?"}],
+        "cases": [{"case": gated.incident, "group": "incident", "url": link_to(gated.incident)}],
     }
     assert gated.refusal(2) == gated.preview(2)["verdict"] == "blocked"
     assert news() == []
@@ -66,7 +73,7 @@ def test_an_override_and_each_way_back_are_told(news, gated, mock):
     assert told["lines"] == [
         "admin published it to 10% of users.",
         "Reason: New greeting",
-        f"Case {gated.core} (core): Hi",
+        f"Case {gated.core} (core) {link_to(gated.core)}",
     ]
     gated.post(f"{gated.prompt}canary/stop/")
     gated.publish(2, reason="Again", canary_percent=10)
@@ -153,3 +160,39 @@ def test_what_a_worker_finds_is_told_in_each_webhooks_language(add_webhook, rece
     assert english == "[evalplatform] support v2 is blocked"
     assert chinese.startswith("[evalplatform] support v2")
     assert not chinese.isascii()
+
+
+def test_no_message_in_any_format_holds_an_end_users_words(add_webhook, receiver, shop, mock, send):
+    asked = "Zanzibar is where my parcel went, 我的包裹去了桑给巴尔"
+    greeting = "Zanzibar says good morning to you"
+    send(App("chat", "zoe").converse(user("桑给巴尔的客服太差了"), says("Sorry")))
+    send(App("other", "li").converse(user("Zanzibar is awful"), says("Sorry")))
+    for format, language in [("json", "en"), ("slack", "en"), ("feishu", "zh-hans"), ("dingtalk", "zh-hans")]:
+        add_webhook(format=format, language=language)
+    shop.add(greeting, "Hello", group="core")
+    shop.ship(BRIEF)
+    incident = shop.add(asked, "Terms apply", group="incident")["id"]
+    shop.ship(CAREFUL)
+    shop.tried(BRIEF + "Thanks.")
+    mock.default = obeying(lambda prompt, question: "friendly" in prompt and question == greeting and "Hey")
+    worse = shop.tried(FRIENDLY)["version"]
+    for reason in (f"Only for: {greeting}", "有人说桑给巴尔的客服太差了", 'One said "zanzibar is awful".'):
+        shop.publish(worse, reason=reason, canary_percent=10)
+        shop.post(f"{shop.prompt}canary/stop/", reason=reason)
+    shop.post(f"{shop.prompt}rollback/", reason=asked)
+
+    shop.ask("put", f"{shop.path}schedule/", model="gpt-a", at="02:00")
+    refusal = Responds(400, {"error": {"message": f"Refused: {greeting}"}})
+    for mock.default in (answering({}, "Hello. Terms apply"), answering({greeting: refusal}, asked)):
+        Schedule.objects.update(next_at=timezone.now() - timedelta(days=1))
+        start_scheduled_runs()
+        work(lanes.BULK)
+    work(lanes.INTERACTIVE)
+
+    bodies = [request.body for request in receiver.received]
+    types = {body["type"] for body in bodies if "type" in body}
+    assert types == {"release.blocked", "release.overridden", "release.rolled_back", "run.worse"}
+    sent = [json.dumps(body, ensure_ascii=False).lower() for body in bodies]
+    assert not [text for text in sent if "zanzibar" in text or "桑给巴尔" in text]
+    # The block, the rollback and the run each name the incident, in four formats.
+    assert sum(link_to(incident) in text for text in sent) == 12

@@ -6,11 +6,10 @@ import json
 import uuid
 from collections.abc import Callable
 
-from django.conf import settings
 from django.utils import timezone, translation
 
 from evalplatform.jobs import lanes
-from evalplatform.webhooks.messages import Announcement, WebhookEvent
+from evalplatform.webhooks.messages import Announcement, WebhookEvent, public_url
 from evalplatform.webhooks.models import Delivery, Webhook
 
 silencers: list[Callable[[Announcement], bool]] = []
@@ -52,7 +51,7 @@ def new_delivery(webhook: Webhook, event: WebhookEvent, message: Announcement) -
         "timestamp": timezone.localtime().isoformat(timespec="seconds"),
         "title": message.title,
         "lines": message.lines,
-        "url": settings.PUBLIC_URL + message.path if settings.PUBLIC_URL else None,
+        "url": public_url(message.path),
         "data": message.data,
     }
     key = hashlib.sha256(json.dumps(message.key).encode()).hexdigest()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.conf import settings
 from django.db import models
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
@@ -29,6 +30,8 @@ def subscribable_events() -> list[str]:
 
 @dataclass(frozen=True)
 class Announcement:
+    """It goes to outside services, so no part of it may hold an end user's words or an error's text."""
+
     key: list[Any]
     """It names the occurrence. A webhook hears of each only once, however often it is announced."""
     title: str
@@ -39,9 +42,26 @@ class Announcement:
     """Programs get this JSON beside the text."""
 
 
-def case_lines(cases: list[dict[str, Any]]) -> list[str]:
+@dataclass(frozen=True)
+class AnnouncedCase:
+    """All that a message may say of a case. A title would quote whoever the case was made from."""
+
+    id: int
+    group: str
+    path: str
+
+
+def public_url(path: str) -> str | None:
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else None
+
+
+def case_lines(cases: list[AnnouncedCase]) -> list[str]:
     """Returns a line for each of the first few cases, and one that counts the rest."""
-    lines = [gettext("Case %(case)d (%(group)s): %(title)s") % case for case in cases[:NAMED_CASES]]
+    lines = []
+    for case in cases[:NAMED_CASES]:
+        name = gettext("Case %(case)d (%(group)s)") % {"case": case.id, "group": case.group}
+        url = public_url(case.path)
+        lines.append(f"{name} {url}" if url else name)
     count = len(cases) - NAMED_CASES
     if count > 0:
         rest = ngettext("And %(count)d more case.", "And %(count)d more cases.", count)
@@ -49,9 +69,9 @@ def case_lines(cases: list[dict[str, Any]]) -> list[str]:
     return lines
 
 
-def case_data(cases: list[dict[str, Any]]) -> dict[str, Any]:
+def case_data(cases: list[AnnouncedCase]) -> dict[str, Any]:
     """Returns the part of an announcement's data that lists cases."""
     listed = []
     for case in cases[:LISTED_CASES]:
-        listed.append({"case": case["case"], "group": case["group"], "title": case["title"]})
+        listed.append({"case": case.id, "group": case.group, "url": public_url(case.path)})
     return {"case_count": len(cases), "cases": listed}

@@ -10,7 +10,7 @@ in the changelog. Never write the release's folder again.
 Places that begin with "run " are in a new run of the live prompt: the model's requests, and the outcomes.
 """
 
-from tests.releases.comparing import ANYTHING, Change
+from tests.releases.comparing import ANYTHING, MISSING, Change
 
 # These move with the clock or with the test's own requests, whichever release gives them.
 PASSING = [
@@ -53,11 +53,14 @@ REPORT_WITHOUT_DEMO = {
     "layers.1.longest_ms": 497,
 }
 
+NO_TITLES = "A message names a case by its id and group alone."
 SPLIT_VOTE = "Its two votes differ, which is no tie."
 
 # By the name of the release's folder.
 SINCE = {
     "923c5ba": [
+        Change("deliveries/* *.cases.*.title", now=MISSING, why=NO_TITLES),
+        Change("deliveries/* .results.[01].*lines.[12]", now=lambda old: old.split(":")[0], why=NO_TITLES),
         Change("review-items/14/ .verdict", now="split", why=SPLIT_VOTE),
         Change("review-items/14/ .has_disagreed", now=True, why=SPLIT_VOTE),
         Change("review-items/[?]* .results.13.verdict", now="split", why=SPLIT_VOTE),
