@@ -15,7 +15,7 @@ from evalplatform.core.archiving import rename_or_archive
 from evalplatform.core.audit import audit
 from evalplatform.core.errors import Refusal
 from evalplatform.core.models import User
-from evalplatform.core.sources import Conversation, load_conversation
+from evalplatform.core.sources import Conversation, load_conversation, note_copy
 from evalplatform.core.text.cleaning import excerpt
 from evalplatform.core.text.placeholders import escape
 from evalplatform.gateway.budgeting import check_budgets
@@ -35,6 +35,7 @@ def create_lab(*, actor: User, source: dict[str, Any] | None = None, **fields: A
         lab.source_kind = source["kind"]
         lab.source_id = source["id"]
         fields = _defaults_from(load_conversation(**source)) | fields
+        note_copy(**source)
     _apply_changes(lab, fields)
     lab.save()
     audit(actor, "lab.add", lab)

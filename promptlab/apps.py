@@ -8,18 +8,23 @@ class PromptLabConfig(AppConfig):
 
     def ready(self) -> None:
         from evalplatform.core import sources
+        from evalplatform.core.erasure.registry import holders
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
         from evalplatform.gateway.renaming import followers
-        from promptlab import renaming
+        from promptlab import erasure, renaming
         from promptlab.models import Lab, LabRun
 
-        sources.kinds["lab"] = sources.SourceKind(model=Lab, conversation=Lab.conversation, title=str)
+        holders.append(erasure.HOLDER)
+        sources.kinds["lab"] = sources.SourceKind(
+            model=Lab, conversation=Lab.conversation, title=str, is_erased=erasure.is_erased
+        )
         sources.kinds["lab_run"] = sources.SourceKind(
             model=LabRun,
             conversation=LabRun.conversation,
             title=str,
             exchange=LabRun.exchange,
             template=LabRun.template,
+            is_erased=erasure.is_erased,
         )
         followers.append(renaming.follow)
         add_links(SidebarSection.TOOLS, Link(_("Prompt Lab"), "science", "admin:promptlab_lab_changelist"))

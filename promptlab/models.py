@@ -66,6 +66,8 @@ class Lab(LabPrompt, Derived, Archivable):
     second_user_prompt = models.TextField(blank=True)
     run_count = models.PositiveIntegerField(_("runs"), default=0)
     updated_at = models.DateTimeField(_("last changed"), default=timezone.now)
+    # This is when it was last erased with an end user's data.
+    erased_at = models.DateTimeField(null=True, blank=True, editable=False)
 
     class Meta:
         verbose_name = _("lab")

@@ -14,6 +14,7 @@ from evalplatform.gateway.calling.results import CallResult, Observer
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.jobs.processes import ENDS_CLEANLY
 from evalplatform.usage.models import Outcome
+from promptlab.erasure import blank_runs
 from promptlab.models import ORIGIN, Lab, LabRun
 
 EventJson = dict[str, Any]
@@ -55,8 +56,12 @@ class PlannedRun(Observer):
         # A run is numbered in the transaction that stores it, so a lost call leaves no gap.
         lab = Lab.objects.filter(pk=run.lab_id)
         lab.update(run_count=F("run_count") + 1)
-        run.version = lab.values_list("run_count", flat=True).get()
+        run.version, erased_at = lab.values_list("run_count", "erased_at").get()
         run.save()
+        if erased_at != run.lab.erased_at:
+            # The lab was erased while the model was answering.
+            blank_runs({run.pk})
+            run.refresh_from_db()
 
     async def perform(self) -> None:
         try:

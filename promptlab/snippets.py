@@ -10,9 +10,11 @@ from urllib.parse import parse_qsl
 
 from django.utils.translation import gettext as _
 
+from evalplatform.core.erasure.refusals import erased_refusal
 from evalplatform.core.errors import Conflict
 from evalplatform.gateway import addresses
 from evalplatform.gateway.presets import AZURE, Api, preset_at
+from promptlab.erasure import is_erased
 from promptlab.models import LabRun
 
 KEY_VARIABLE = "PROVIDER_API_KEY"
@@ -35,6 +37,8 @@ class CodeSnippets:
 
 
 def snippets_for(run: LabRun) -> CodeSnippets:
+    if is_erased(run):
+        raise erased_refusal()
     if not run.base_url:
         raise Conflict(_("The scripted provider has no address that code could call."), code="no_address")
     # The copy asks for the whole answer at once.

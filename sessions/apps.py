@@ -11,6 +11,7 @@ class SessionsConfig(AppConfig):
     def ready(self) -> None:
         from evalplatform.core import sources
         from evalplatform.core.accounts.roles import Ability
+        from evalplatform.core.erasure.registry import holders
         from evalplatform.core.web import navigation
         from evalplatform.core.web.navigation import FirstStep, Link, Panel, SidebarSection
         from evalplatform.gateway.renaming import followers
@@ -18,10 +19,11 @@ class SessionsConfig(AppConfig):
         from evalplatform.review import registry as review
         from evalplatform.scoring.subjects import subject_kinds
         from evalplatform.usage.registry import conversions
-        from sessions import judge_input, renaming, reviewing, selectors, snapshots, tasks
+        from sessions import erasure, judge_input, renaming, reviewing, selectors, snapshots, tasks
         from sessions.batches.estimate import convert_estimates
         from sessions.models import SUBJECT, Answer, Batch, Session
 
+        holders.extend([erasure.HOLDER, erasure.EVENTS])
         registry.work_kinds.append(tasks.ANSWERING)
         subject_kinds[SUBJECT] = judge_input.ANSWERS
         registry.periodic_tasks.append(tasks.resume_paused_answers)
@@ -32,6 +34,7 @@ class SessionsConfig(AppConfig):
             conversation=selectors.conversation_of,
             title=selectors.answer_title,
             exchange=selectors.exchange_of,
+            is_erased=erasure.is_erased,
         )
         registry.topics["sessions"] = registry.Topic(selectors.may_read(Session), snapshots.session_state)
         registry.topics["batches"] = registry.Topic(selectors.may_read(Batch), snapshots.batch_state)

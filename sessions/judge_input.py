@@ -35,6 +35,7 @@ def _anonymous_text(answer: Answer, context: str) -> str:
 def _judge_task(score: Score) -> JudgeTask:
     assert score.rubric
     answer = Answer.objects.select_related("session").get(pk=score.subject_id)
+    answer.session.refuse_if_erased()
     return JudgeTask(judge_input_of(answer.session, [answer]), score.rubric)
 
 

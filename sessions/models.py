@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from evalplatform.chat.openai_form import from_openai
 from evalplatform.chat.requests import ChatRequest, TextPrompt
 from evalplatform.core.archiving import Archivable
+from evalplatform.core.erasure.refusals import erased_refusal
 from evalplatform.core.fields import OrderedJSONField
 from evalplatform.core.sources import Derived
 from evalplatform.core.text.cleaning import excerpt
@@ -120,6 +121,8 @@ class Session(Submission, Derived):
     # These are the question's id and category in its batch's file.
     label = models.CharField(max_length=100, blank=True)
     category = models.CharField(max_length=100, blank=True)
+    # It is set once its texts have been erased with an end user's data.
+    erased_at = models.DateTimeField(null=True, blank=True, editable=False)
 
     class Meta:
         verbose_name = _("comparison")
@@ -131,6 +134,10 @@ class Session(Submission, Derived):
 
     def get_absolute_url(self) -> str:
         return reverse("admin:eval_sessions_session_change", args=[self.pk])
+
+    def refuse_if_erased(self) -> None:
+        if self.erased_at:
+            raise erased_refusal()
 
     @property
     def prompt(self) -> TextPrompt:

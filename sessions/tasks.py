@@ -3,6 +3,7 @@
 from channels.db import database_sync_to_async
 from django.db.models import F
 
+from evalplatform.core.erasure.words import ERASED
 from evalplatform.core.errors import Refusal
 from evalplatform.gateway.calling.calls import Call, call_model
 from evalplatform.gateway.calling.results import CallResult, Observer
@@ -61,7 +62,7 @@ class AnswerObserver(Observer):
         if result.outcome == Outcome.CANCELLED:
             # No event reports these two fields, so they may follow the cancellation.
             cancelled = Answer.objects.filter(pk=answer.pk, status=Status.CANCELLED)
-            cancelled.update(request=result.request, raw_output=result.raw)
+            cancelled.exclude(output=ERASED).update(request=result.request, raw_output=result.raw)
             return
         with locked_session(answer.session_id) as stream:
             if not answer.end_call(result):
@@ -88,6 +89,7 @@ def _queue_scores(answer: Answer) -> None:
 
 
 async def ask_model(answer: Answer) -> None:
+    answer.session.refuse_if_erased()
     call = Call(
         answer.model,
         answer.session.request,

@@ -214,3 +214,24 @@ class IdempotentRequest(models.Model):
 
     def __str__(self) -> str:
         return self.digest[:8]
+
+
+class CopiedSource(models.Model):
+    """Records that a row, such as a turn, has been copied, and whose words it held. It outlasts that row.
+
+    Each source has one of these with an empty digest, and one more for each of its end users.
+    """
+
+    kind = models.CharField(max_length=32)
+    source_id = models.BigIntegerField()
+    end_user_digest = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["kind", "end_user_digest", "source_id"], name="copied_source_is_unique"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.source_id}"

@@ -16,6 +16,8 @@ from rest_framework import serializers
 from evalplatform.chat.messages import Message, ToolCall
 from evalplatform.chat.requests import ChatRequest, Parameters, TextPrompt
 from evalplatform.core.api.responses import DataSerializer
+from evalplatform.core.erasure.end_users import remember
+from evalplatform.core.erasure.refusals import erased_refusal
 from evalplatform.core.errors import Refusal
 
 Loaded = TypeVar("Loaded")
@@ -88,6 +90,9 @@ class SourceKind:
     title: Callable[[Any], str]
     exchange: Callable[[Any], Exchange] | None = None
     template: Callable[[Any], Template] | None = None
+    end_users: Callable[[Any], list[str]] | None = None
+    """A kind whose rows can be deleted says whose words one holds."""
+    is_erased: Callable[[Any], bool] | None = None
 
 
 kinds: dict[str, SourceKind] = {}
@@ -112,11 +117,36 @@ def _load(loaders: dict[str, Callable[[Any], Loaded]], kind: str, id: int) -> Lo
     if kind not in loaders:
         detail = _("The kind must be one of: %(kinds)s.") % {"kinds": ", ".join(loaders)}
         raise Refusal(detail, field="source")
+    row = _find_row(kinds[kind].model._default_manager.all(), kind, id)
     try:
-        row = kinds[kind].model._default_manager.get(pk=id)
         return loaders[kind](row)
     except ObjectDoesNotExist:
-        raise Refusal(_("There is no %(kind)s %(id)d.") % {"kind": kind, "id": id}, field="source") from None
+        raise _missing(kind, id) from None
+
+
+def _find_row(rows: models.QuerySet[Any], kind: str, id: int) -> Any:
+    row = rows.filter(pk=id).first()
+    if row is None:
+        raise _missing(kind, id)
+    is_erased = kinds[kind].is_erased
+    if is_erased and is_erased(row):
+        raise erased_refusal()
+    return row
+
+
+def _missing(kind: str, id: int) -> Refusal:
+    return Refusal(_("There is no %(kind)s %(id)d.") % {"kind": kind, "id": id}, field="source")
+
+
+def note_copy(*, kind: str, id: int) -> None:
+    """Call this in the transaction that stores a copy of the row, so that erasing will find the copy.
+
+    It refuses if the row has been deleted or erased since it was loaded.
+    """
+    source = kinds[kind]
+    row = _find_row(source.model._default_manager.select_for_update(no_key=True), kind, id)
+    if source.end_users:
+        remember(kind, id, source.end_users(row))
 
 
 class Derived(models.Model):

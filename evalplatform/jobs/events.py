@@ -94,6 +94,14 @@ def encode(message: dict[str, Any]) -> str:
     return json.dumps({**short, "truncated": True}, ensure_ascii=False)
 
 
+def blank_events(name: str) -> None:
+    """Empties a stream's stored events. A client that has yet to get one then fetches the state instead."""
+    with locked_stream(name):
+        for pk, seq, body in Event.objects.filter(stream=name).values_list("pk", "seq", "body"):
+            empty = {"type": json.loads(body)["type"], "seq": seq, "truncated": True}
+            Event.objects.filter(pk=pk).update(body=encode(empty), translations={})
+
+
 def forget_old_events() -> None:
     old = Event.objects.filter(at__lt=timezone.now() - KEEP_EVENTS)
     # Looking first spares SQLite's write lock.

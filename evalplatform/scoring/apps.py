@@ -8,12 +8,14 @@ class ScoringConfig(AppConfig):
     verbose_name = _("Scoring")
 
     def ready(self) -> None:
+        from evalplatform.core.erasure.registry import holders
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
         from evalplatform.gateway.renaming import followers
         from evalplatform.jobs import registry
-        from evalplatform.scoring import tasks
+        from evalplatform.scoring import erasure, tasks
         from evalplatform.scoring.actions import add_default_rubric
 
+        holders.append(erasure.HOLDER)
         registry.work_kinds.append(tasks.SCORING)
         registry.periodic_tasks.append(tasks.resume_paused_scores)
         followers.append(lambda rename: rename.update("scoring.Score", "model_code", "created_at"))

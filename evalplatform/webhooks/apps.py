@@ -8,11 +8,13 @@ class WebhooksConfig(AppConfig):
 
     def ready(self) -> None:
         from evalplatform.core.accounts.roles import Ability
+        from evalplatform.core.erasure.registry import holders
         from evalplatform.core.stored_secrets import unreadable_finders
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
         from evalplatform.jobs import registry
-        from evalplatform.webhooks import selectors, tasks
+        from evalplatform.webhooks import erasure, selectors, tasks
 
+        holders.append(erasure.HOLDER)
         unreadable_finders.append(selectors.unreadable_credentials)
         registry.work_kinds.append(tasks.DELIVERING)
         registry.periodic_tasks.append(tasks.forget_old_deliveries)

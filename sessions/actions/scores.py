@@ -161,6 +161,7 @@ def reopen_failed_scores(actor: User, session_id: int, lane: str) -> bool:
 @transaction.atomic
 def rescore_session(*, actor: User, session: Session, **choices: Any) -> None:
     require(actor, Ability.ENGINEER)
+    session.refuse_if_erased()
     judges, rubric = resolve_rescore(session, **choices)
     if session.batch and rubric != session.batch.rubric:
         detail = _("A batch's questions share one rubric version. Re-score the whole batch to change it.")

@@ -11,7 +11,7 @@ from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.audit import audit
 from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.core.models import User
-from evalplatform.core.sources import load_conversation
+from evalplatform.core.sources import load_conversation, note_copy
 from evalplatform.core.text.phrases import phrase, to_stored
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.gateway.selectors import find_models
@@ -52,6 +52,8 @@ def submit_session(
     setup.copy_to(session)
     with transaction.atomic():
         check_submission_rate(actor, lane)
+        if source:
+            note_copy(**source)
         queue_sessions([session], setup, lane)
         audit(actor, "session.submit", session, models=session.model_codes)
     return session
@@ -83,6 +85,7 @@ def cancel_open_work(session_id: int) -> bool:
 @transaction.atomic
 def retry_answer(*, actor: User, answer: Answer) -> None:
     require(actor, Ability.ENGINEER)
+    answer.session.refuse_if_erased()
     check_still_allowed(answer.session, [answer.model])
     if not reopen_failed_answers(actor, answer.session_id, lanes.INTERACTIVE, only_answer_id=answer.pk):
         raise Conflict(_("Only a failed or cancelled answer can be retried."), code="not_retryable")

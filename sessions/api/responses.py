@@ -192,6 +192,7 @@ class SessionSerializer(SessionRowSerializer, SessionProgressSerializer, Session
             "system_prompt",
             "messages",
             "reference",
+            "erased_at",
             "source",
             "parameters",
             "items",

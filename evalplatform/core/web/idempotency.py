@@ -15,6 +15,7 @@ from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
 from evalplatform.core.db.connections import release_connection
+from evalplatform.core.erasure.words import ERASED
 from evalplatform.core.errors import Conflict
 from evalplatform.core.models import IdempotentRequest
 
@@ -40,6 +41,8 @@ def handle_once(
     cipher = Fernet(base64.urlsafe_b64encode(secret))
 
     row = _claim(digest)
+    if row.response == ERASED:
+        raise Conflict(_("This was already sent, and its response is no longer kept."), code="repeated")
     if row.response:
         return _response_from_json(cipher.decrypt(row.response))
 

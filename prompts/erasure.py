@@ -1,0 +1,128 @@
+"""Erases an end user from the gate's records, and from a prompt that was started from their words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from evalplatform.core.erasure import blanking
+from evalplatform.core.erasure.registry import Erasure, HeldRow, Holder, Holding
+from evalplatform.core.erasure.words import ERASED
+from evalplatform.jobs.models import Status
+from evalsets.cases.case_data import DECIDING
+from evalsets.erasure import CASE, REVISION
+from evalsets.models import Result, Revision, Run
+from prompts.gate.progress import make_stale, update_preview
+from prompts.gate.rules import GateVerdict
+from prompts.models import Alarm, Amendment, Correction, Layer, Preview, Probe, Prompt, Release, Version
+
+VERSION = "version"
+# These fields hold lists of cases, each with the title that it had then.
+CASE_LISTS: list[tuple[Any, str]] = [
+    (Alarm, "cases"),
+    (Release, "overridden"),
+    (Release, "returning_incidents"),
+]
+
+
+def _find(erasure: Erasure) -> None:
+    prompt_ids = erasure.made_from_found(Prompt.objects.all())
+    for version in Version.objects.filter(prompt__in=prompt_ids).select_related("prompt"):
+        if not erasure.words.first_quotation([version.text, version.defaults]):
+            continue
+        erasure.add(VERSION, [version.pk])
+        # To change what programs are being served would be a release that no gate has seen.
+        if version.pk in (version.prompt.live_id, version.prompt.canary_id):
+            obstacle = _(
+                "%(version)s quotes this end user, and is being served. Publish another version first."
+            )
+            erasure.obstacles.add(obstacle % {"version": version})
+
+
+def _rows_naming_cases(model: Any, name: str, erasure: Erasure) -> Iterator[tuple[int, int]]:
+    """Yields the id of each row whose list has a found case, and the id of its prompt."""
+    if erasure.ids(CASE):
+        for pk, prompt_id, cases in model.objects.values_list("pk", "prompt", name):
+            if any(named["case"] in erasure.ids(CASE) for named in cases):
+                yield pk, prompt_id
+
+
+def _describe(erasure: Erasure) -> list[Holding]:
+    prompt_ids = []
+    for model, name in CASE_LISTS:
+        prompt_ids += [prompt_id for _pk, prompt_id in _rows_naming_cases(model, name, erasure)]
+    prompt_ids += Amendment.objects.filter(case__in=erasure.ids(CASE)).values_list("prompt", flat=True)
+    prompt_ids += Correction.objects.filter(case__in=erasure.ids(CASE)).values_list(
+        "alarm__prompt", flat=True
+    )
+    prompts = blanking.each_row(Prompt.objects.all(), set(prompt_ids))
+    prompt_rows = [HeldRow(prompt.pk, prompt.name, prompt.get_absolute_url()) for prompt in prompts]
+
+    note = _("Only the passages that quote them are erased.")
+    versions = blanking.each_row(Version.objects.select_related("prompt"), erasure.ids(VERSION))
+    version_rows = [
+        HeldRow(version.pk, str(version), version.get_absolute_url(), note) for version in versions
+    ]
+    return [
+        Holding("gate_record", _("Alarms, corrections and release records"), len(prompt_ids), prompt_rows),
+        Holding(VERSION, _("Versions of prompts"), len(version_rows), version_rows),
+    ]
+
+
+def _erase(erasure: Erasure) -> None:
+    _update_previews(erasure)
+    for model, name in CASE_LISTS:
+        for pk, _prompt_id in list(_rows_naming_cases(model, name, erasure)):
+            _blank_titles(model.objects.filter(pk=pk), name, erasure.ids(CASE))
+
+    Amendment.objects.filter(case__in=erasure.ids(CASE)).update(detail=ERASED)
+    corrections = Correction.objects.filter(case__in=erasure.ids(CASE))
+    corrections.filter(state=Correction.State.PROPOSED).update(
+        state=Correction.State.WITHDRAWN, decided_by=erasure.actor
+    )
+    corrections.update(changes={})
+
+    for model, name in [(Release, "reason"), (Amendment, "reason"), (Correction, "reason"), (Alarm, "note")]:
+        blanking.remove_quotations(erasure.words, model.objects.exclude(**{name: ""}), name)
+    blanking.remove_quotations(erasure.words, Version.objects.exclude(note=""), "note")
+    for version in blanking.each_row(Version.objects.all(), erasure.ids(VERSION)):
+        _remove_from_version(version, erasure)
+
+
+@transaction.atomic
+def _blank_titles(row: QuerySet[Any], name: str, case_ids: set[int]) -> None:
+    for cases in row.select_for_update(no_key=True).values_list(name, flat=True):
+        for named in cases:
+            if named["case"] in case_ids:
+                named["title"] = ERASED
+        row.update(**{name: cases})
+
+
+def _update_previews(erasure: Erasure) -> None:
+    for revisions in blanking.in_parts(Revision.objects.all(), erasure.ids(REVISION)):
+        # An erased case can never give the answer that these previews lack.
+        unanswered = Result.objects.filter(revision__in=revisions).exclude(status=Status.DONE).values("run")
+        lacking = Preview.objects.filter(parts__run__in=unanswered, parts__layer=Layer.DECIDING)
+        make_stale(lacking.distinct())
+
+        evalset_ids = revisions.filter(is_latest=True, group__in=DECIDING).values("case__evalset")
+        cleared = Preview.objects.filter(evalset__in=evalset_ids, verdict=GateVerdict.CLEAR.value)
+        for preview_id in list(cleared.values_list("pk", flat=True)):
+            update_preview(preview_id)
+
+
+def _remove_from_version(version: Version, erasure: Erasure) -> None:
+    """The runs of its previews hold its text as well, and so may their answers."""
+    words = erasure.words
+    probes = Probe.objects.filter(preview__version__prompt=version.prompt_id)
+    runs = Run.objects.filter(target_digest=version.digest) | Run.objects.filter(pk__in=probes.values("run"))
+    blanking.remove_quotations(words, probes, "title")
+    blanking.remove_quotations(words, runs, "frozen_target")
+    results = Result.objects.filter(run__in=runs)
+    blanking.remove_quotations(words, results, "output", "reasoning", "tool_calls", "findings", "error")
+    blanking.remove_quotations(words, Version.objects.filter(pk=version.pk), "text", "defaults")
+
+
+HOLDER = Holder(find=_find, erase=_erase, describe=_describe)

@@ -1,0 +1,185 @@
+"""Lists and erases all that one end user left: their conversations, and what every app made from them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.apps import apps
+from django.db.models import QuerySet
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from evalplatform.chat.messages import USER
+from evalplatform.core.accounts.roles import Ability, require
+from evalplatform.core.api.responses import described
+from evalplatform.core.audit import audit
+from evalplatform.core.erasure import end_users, procedure
+from evalplatform.core.erasure.blanking import each_row, in_parts
+from evalplatform.core.erasure.registry import Erasure, HeldRow, Holder, Holding, Stage
+from evalplatform.core.erasure.wiping import wipe_files
+from evalplatform.core.erasure.words import ERASED, Words
+from evalplatform.core.errors import Refusal
+from evalplatform.core.models import AuditEntry, User
+from evalplatform.core.sources import Derived
+from trajectories import search
+from trajectories.models import Facet, Rerun, StoredSpan, Trajectory
+from trajectories.selectors.reader import TrajectoryReader
+from trajectories.storage import erasing
+from trajectories.storage.packing import as_label
+from trajectories.storage.refreshing import refresh_stale
+
+TRAJECTORY = "trajectory"
+TURN = "turn"
+
+
+@dataclass(frozen=True)
+class UnattributedCopy:
+    """A row that was made from a turn whose end user was never recorded, and that has been deleted."""
+
+    turn: int
+    title: str
+    url: str
+
+
+@dataclass(frozen=True)
+class EndUserData:
+    holdings: list[Holding]
+    obstacles: list[str] = described(_("What must be done before the end user can be deleted."))
+    unattributed: list[UnattributedCopy] = described(_("Name their `turns` to have them erased too."))
+
+
+@dataclass(frozen=True)
+class DeletedEndUser:
+    deleted: int = described(_("How many trajectories were deleted."))
+    counts: dict[str, int] = described(_("How many rows of each kind were erased or kept."))
+    is_wiped: bool = described(_("False if SQLite's log is still in use. Send the request again later."))
+
+
+def stored_ids(end_user: str) -> list[str]:
+    """Returns every form in which this id may have been stored."""
+    return [as_label(end_user)]
+
+
+def list_end_users_data(*, actor: User, end_user: str, turns: Collection[int] = ()) -> EndUserData:
+    erasure = _find_everything(actor, end_user, turns)
+    return EndUserData(
+        holdings=procedure.describe_all(erasure),
+        obstacles=sorted(erasure.obstacles),
+        unattributed=_unattributed_copies(),
+    )
+
+
+def delete_end_user(*, actor: User, end_user: str, turns: Collection[int] = ()) -> DeletedEndUser:
+    """Deletes whole conversations, because every later call in one repeats what this user said.
+
+    `turns` names deleted turns of unknown end users, whose copies are to be erased as well.
+    """
+    erasure = _find_everything(actor, end_user, turns)
+    counts = {holding.kind: holding.count for holding in procedure.describe_all(erasure)}
+    procedure.erase_all(erasure)
+    for turn in turns:
+        end_users.remember(TURN, turn, [])
+    end_users.forget(TURN, erasure.ids(TURN))
+
+    deleted = len(erasure.ids(TRAJECTORY))
+    # The entry does not say whom, since the id is theirs too.
+    audit(actor, "trajectory.delete_end_user", trajectories=deleted, counts=counts)
+    search.backend().purge()
+    return DeletedEndUser(deleted=deleted, counts=counts, is_wiped=wipe_files())
+
+
+def _find_everything(actor: User, end_user: str, turns: Collection[int]) -> Erasure:
+    require(actor, Ability.ADMINISTER)
+    if turns:
+        _refuse_attributed(turns)
+    # A trajectory has its facets only once it has been refreshed.
+    refresh_stale()
+    erasure = Erasure(actor, stored_ids(end_user), Words([end_user]))
+    erasure.add(TURN, turns)
+    _find(erasure)
+    procedure.find_all(erasure)
+    return erasure
+
+
+def _refuse_attributed(turns: Collection[int]) -> None:
+    others = set(turns) - {copy.turn for copy in _unattributed_copies()}
+    if others:
+        detail = gettext("Turn %(id)d is not among those whose end user is unknown.") % {"id": min(others)}
+        raise Refusal(detail, field="turns")
+
+
+def _unattributed_copies() -> list[UnattributedCopy]:
+    copies = []
+    for model in apps.get_models():
+        if issubclass(model, Derived):
+            rows = model._default_manager.filter(source_kind=TURN)
+            rows = rows.exclude(source_id__in=end_users.copied_ids(TURN))
+            for row in rows.exclude(source_id__in=StoredSpan.objects.values("pk")):
+                copies.append(UnattributedCopy(row.source_id, str(row), row.get_absolute_url()))
+    return copies
+
+
+def end_users_of(span: StoredSpan) -> list[str]:
+    """Returns everyone in the span's conversation, since a call repeats what was said before it."""
+    trajectory_id = span.trace.trajectory_id
+    facets = Facet.objects.filter(trajectory=trajectory_id, kind="end_user")
+    return list(facets.values_list("value", flat=True))
+
+
+def remember_end_users(trajectories: QuerySet[Trajectory]) -> None:
+    """Call this before deleting trajectories. A span that came after a copy may have named the end user."""
+    copied = StoredSpan.objects.filter(pk__in=end_users.copied_ids(TURN), trace__trajectory__in=trajectories)
+    for span in copied.select_related("trace"):
+        refresh_stale(span.trace.trajectory_id)
+        end_users.remember(TURN, span.pk, end_users_of(span))
+
+
+def _find(erasure: Erasure) -> None:
+    theirs = Facet.objects.filter(kind="end_user", value__in=erasure.end_users)
+    new_ids = erasure.add(TRAJECTORY, theirs.values_list("trajectory", flat=True))
+    for trajectory in each_row(Trajectory.objects.all(), new_ids):
+        erasure.words.add(_user_messages(trajectory))
+    erasure.add(TURN, erasure.referring(StoredSpan.objects.all(), "trace__trajectory", TRAJECTORY))
+    erasure.add(TURN, end_users.copied_ids_of(TURN, erasure.end_users))
+
+
+def _user_messages(trajectory: Trajectory) -> set[str]:
+    reader = TrajectoryReader(trajectory)
+    texts = set()
+    # Turns that carry one history on share its list of messages.
+    for list_id in {turn.input for turn in reader.turns}:
+        for message in reader.contents.messages(list_id):
+            if message.role == USER:
+                texts.add(reader.contents.text(message.text))
+    return texts
+
+
+def _describe(erasure: Erasure) -> list[Holding]:
+    trajectories = each_row(Trajectory.objects.only("external_id"), erasure.ids(TRAJECTORY))
+    rows = [HeldRow(row.pk, str(row), row.get_absolute_url()) for row in trajectories]
+    reruns = erasure.referring(Rerun.objects.all(), "span__trace__trajectory", TRAJECTORY)
+    return [
+        Holding(TRAJECTORY, gettext("Trajectories"), len(rows), rows),
+        Holding("rerun", gettext("Re-runs"), len(reruns)),
+    ]
+
+
+def _erase(erasure: Erasure) -> None:
+    names = set(erasure.end_users)
+    for trajectories in in_parts(Trajectory.objects.all(), erasure.ids(TRAJECTORY)):
+        names.update(trajectories.values_list("external_id", flat=True))
+        remember_end_users(trajectories)
+        erasing.erase(trajectories)
+
+    # These entries name conversations and files, and those of an earlier release name end users.
+    for entry in AuditEntry.objects.filter(action__startswith="trajectory."):
+        target = (
+            ERASED if entry.target and entry.target in names else erasure.words.removed_from(entry.target)
+        )
+        detail = erasure.words.removed_from(entry.detail)
+        if entry.detail.get("end_user") in names:
+            detail["end_user"] = ERASED
+        if (target, detail) != (entry.target, entry.detail):
+            AuditEntry.objects.filter(pk=entry.pk).update(target=target, detail=detail)
+
+
+HOLDER = Holder(find=_find, erase=_erase, describe=_describe, stage=Stage.CONVERSATIONS)
