@@ -16,7 +16,7 @@ from evalplatform.core.rounding import round_half_up
 from evalplatform.core.sources import Derived
 from evalplatform.gateway.completions import Completion
 from evalplatform.gateway.models import LanguageModel
-from evalplatform.jobs.models import Status, Work
+from evalplatform.jobs.models import Staged, Status, Work
 from evalplatform.scoring.models import Rubric, Score, ScoreQuerySet
 from evalplatform.usage.totals import Usage, add_up
 from evalsets.cases.case_data import FIELDS, MAX_GROUP_LENGTH, CaseData
@@ -47,6 +47,8 @@ class EvalSet(Archivable):
     # This is the digest of the file that a command made it from.
     # Any change to its cases clears it.
     file_digest = models.CharField(max_length=64, blank=True)
+    # This counts the calls of `lock_set`, so that a large change can tell whether what it read still holds.
+    lock_count = models.BigIntegerField(default=0, db_default=0)
 
     class Meta:
         verbose_name = _("eval set")
@@ -89,8 +91,11 @@ class Schedule(models.Model):
         return str(self.evalset)
 
 
-class Case(Derived):
+class Case(Derived, Staged):
     """The lasting identity of a test case. What it asks and checks is in its revisions."""
+
+    # A case has this state while it is hidden, which keeps it out of the queries that start from revisions.
+    IMPORTING = "importing"
 
     class State(models.TextChoices):
         ACTIVE = "active", _("Active")
@@ -113,6 +118,10 @@ class Case(Derived):
     @cached_property
     def latest(self) -> "Revision":
         return self.revisions.get(is_latest=True)
+
+    @classmethod
+    def rows_to_discard(cls, hidden: "models.QuerySet[Case]") -> "list[models.QuerySet[Any]]":
+        return [Revision.objects.filter(case__in=hidden), hidden]
 
 
 class Revision(models.Model):
@@ -155,7 +164,7 @@ class Revision(models.Model):
         return CaseData(**{name: getattr(self, name) for name in FIELDS})
 
 
-class Run(models.Model):
+class Run(Staged):
     """One test of a target on a set. Its counts are of attempts, and change only inside `changing`."""
 
     class Trigger(models.TextChoices):
@@ -209,6 +218,10 @@ class Run(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("admin:evalsets_run", args=[self.pk])
+
+    @classmethod
+    def rows_to_discard(cls, hidden: "models.QuerySet[Run]") -> "list[models.QuerySet[Any]]":
+        return [Result.objects.filter(run__in=hidden), hidden]
 
     @cached_property
     def target(self) -> Target:

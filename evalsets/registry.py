@@ -1,6 +1,6 @@
 """Holds what higher apps hand to this one in `AppConfig.ready()`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from evalplatform.core.models import User
@@ -27,7 +27,7 @@ target_sources: list[Callable[[str, int | None], tuple[Target, str]]] = []
 """The first gives the target, and a label for it, that a prompt's name and version stand for."""
 gated_prompt_sources: list[Callable[[int], list[str]]] = []
 """Each gives the names of the prompts whose releases the set with this id decides."""
-case_watchers: list[Callable[[CaseChange], None]] = []
-"""Each is called in the change's transaction, with the set locked. A refusal undoes the change."""
+case_watchers: list[Callable[[Sequence[CaseChange]], None]] = []
+"""Each gets one action's changes to one set, in its transaction, with the set locked. It may refuse them."""
 run_watchers: list[Callable[[Run, list[tuple[int, str]]], None]] = []
 """Each is called in the transaction of a run's progress, with the case and outcome of each new result."""

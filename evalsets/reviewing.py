@@ -1,9 +1,14 @@
 """Hands a run's outputs to the review app, to be labelled or heard on appeal."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
 from django.utils.translation import gettext as _
 
+from evalplatform.core.db.bulk_sql import chunks
 from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.jobs.models import OPEN, Status
+from evalplatform.review.candidates import sample_rank
 from evalplatform.review.registry import DefaultBoard, ReviewBatch, ReviewCandidate
 from evalplatform.scoring.judging.judges import judge_name
 from evalplatform.scoring.judging.verdicts import CriterionScore
@@ -16,6 +21,7 @@ from evalsets.results.scores import with_scores
 SOURCE = "run"
 # This stands for the rubric of a case that has its own. It is stored for all users, so it is not translated.
 OWN_RUBRICS = "per case"
+RESULTS_AT_ONCE = 50
 
 
 def subject_of(case_id: int) -> str:
@@ -28,8 +34,42 @@ def run_for_review(run_id: int) -> ReviewBatch:
         raise Refusal(_("There is no run %(id)d.") % {"id": run_id}, field="source_id")
     if run.status in OPEN:
         raise Conflict(_("Wait until it has finished, or cancel it."), code="not_finished")
-    answered = run.results.filter(status=Status.DONE).select_related("revision").order_by("pk")
-    return _review_batch(run, list(with_scores(answered)))
+    return _review_batch(run, _shuffled_results(run))
+
+
+def _shuffled_results(run: Run) -> Iterator[Result]:
+    """Loads a few at a time. The order is by case, so equal samples of two runs are of the same cases."""
+    answered = run.results.filter(status=Status.DONE)
+    rows = answered.values_list("revision__case", "attempt", "revision")
+    shuffled = sorted(rows, key=lambda row: sample_rank(row[0], row[1]))
+    for chunk in chunks(shuffled, RESULTS_AT_ONCE):
+        revision_ids = {revision_id for _case, _attempt, revision_id in chunk}
+        loaded = answered.filter(revision__in=revision_ids).select_related("revision").order_by("attempt")
+        by_revision = defaultdict(list)
+        for result in with_scores(loaded):
+            by_revision[result.revision_id].append(result)
+        for _case, attempt, revision_id in chunk:
+            yield _best_judged(by_revision[revision_id], attempt)
+
+
+def _best_judged(results: list[Result], attempt: int) -> Result:
+    """Of a case's attempts that have this one's output, the last that the judge scored stands for all."""
+    (chosen,) = (result for result in results if result.attempt == attempt)
+    alike = [result for result in results if _output_of(result) == _output_of(chosen)]
+    return max(reversed(alike), key=_how_fully_judged)
+
+
+def _output_of(result: Result) -> tuple[object, ...]:
+    calls = [(call["name"], call["arguments"]) for call in result.tool_calls]
+    return (result.output, calls, result.documents)
+
+
+def _how_fully_judged(result: Result) -> int:
+    """A readable reply from the judge ranks above an unreadable one, and that above none."""
+    scores = _judge_scores(result)
+    if scores is None:
+        return 0
+    return 2 if scores else 1
 
 
 def find_score(result_id: int) -> Score | None:
@@ -42,13 +82,13 @@ def appeal_batch(score: Score) -> ReviewBatch:
     return _review_batch(result.run, [result])
 
 
-def _review_batch(run: Run, results: list[Result]) -> ReviewBatch:
+def _review_batch(run: Run, results: Iterable[Result]) -> ReviewBatch:
     shared_rubric = run.rubric or run.evalset.rubric or find_rubric(DEFAULT_RUBRIC)
     return ReviewBatch(
         source_kind=SOURCE,
         source_id=run.pk,
         board=DefaultBoard(key=f"evalset-{run.evalset_id}", name=run.evalset.name),
-        candidates=[_candidate(run, result, shared_rubric) for result in results],
+        candidates=(_candidate(run, result, shared_rubric) for result in results),
         judge=judge_name(run.judge, run.judge_model),
         rubric=str(shared_rubric),
     )

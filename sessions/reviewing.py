@@ -1,14 +1,16 @@
 """Hands the answers of comparisons and batches to the review app: in pairs, or singly on appeal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Count, Prefetch, QuerySet
 from django.utils.translation import gettext as _
 
+from evalplatform.core.db.bulk_sql import chunks
 from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.jobs.models import OPEN, Status
+from evalplatform.review.candidates import sample_rank
 from evalplatform.review.registry import DefaultBoard, ReviewBatch, ReviewCandidate
 from evalplatform.scoring.judging.judges import judge_name
 from evalplatform.scoring.models import Score
@@ -17,6 +19,7 @@ from sessions.models import SUBJECT, Answer, Batch, Session
 from sessions.selectors import contestants_of
 
 COMPARISONS_BOARD = DefaultBoard("comparisons", "Side-by-Side")
+PAIRS_AT_ONCE = 50
 
 
 def session_for_review(session_id: int) -> ReviewBatch:
@@ -26,6 +29,7 @@ def session_for_review(session_id: int) -> ReviewBatch:
         source_id=session_id,
         board=COMPARISONS_BOARD,
         candidates=_pair_candidates(Session.objects.filter(pk=session_id)),
+        has_pairs=True,
         contestants=contestants_of(session),
     )
 
@@ -37,6 +41,7 @@ def batch_for_review(batch_id: int) -> ReviewBatch:
         source_id=batch_id,
         board=_board_of(batch),
         candidates=_pair_candidates(Session.objects.filter(batch=batch_id)),
+        has_pairs=True,
         contestants=contestants_of(batch),
     )
 
@@ -87,17 +92,28 @@ def _candidate(session: Session, answers: Sequence[Answer]) -> ReviewCandidate:
     )
 
 
-def _pair_candidates(sessions: QuerySet[Session]) -> list[ReviewCandidate]:
-    """Returns a candidate for every two finished answers of a comparison, in the order of their models."""
-    finished = Answer.objects.filter(status=Status.DONE).defer("raw_output", "reasoning", "earlier_tries")
-    candidates = []
-    for session in sessions.prefetch_related(Prefetch("answers", finished)):
-        answers = sorted(session.answers.all(), key=lambda answer: answer.model_code)
-        # Hiding the models' names is slow and an answer is in many pairs, so it is done once for all answers.
-        with_all_answers = _candidate(session, answers)
-        for first, second in combinations(range(len(answers)), 2):
-            candidates.append(_narrow_to_pair(with_all_answers, first, second))
-    return candidates
+def _pair_candidates(sessions: QuerySet[Session]) -> Iterator[ReviewCandidate]:
+    """Yields a candidate for every two finished answers of a comparison, loading a few at a time."""
+    finished = Answer.objects.filter(status=Status.DONE)
+    # Hiding the models' names is slow and an answer is in many pairs, so it is done once for all answers.
+    with_all_answers: dict[int, ReviewCandidate] = {}
+    for pairs in chunks(_shuffled_pairs(finished.filter(session__in=sessions)), PAIRS_AT_ONCE):
+        unloaded_ids = {session_id for session_id, _first, _second in pairs} - with_all_answers.keys()
+        prefetch = Prefetch("answers", finished.defer("raw_output", "reasoning", "earlier_tries"))
+        for session in Session.objects.filter(pk__in=unloaded_ids).prefetch_related(prefetch):
+            answers = sorted(session.answers.all(), key=lambda answer: answer.model_code)
+            with_all_answers[session.pk] = _candidate(session, answers)
+        for session_id, first, second in pairs:
+            yield _narrow_to_pair(with_all_answers[session_id], first, second)
+
+
+def _shuffled_pairs(answers: QuerySet[Answer]) -> list[tuple[int, int, int]]:
+    """Returns each pair as its session's id, and two places among that session's answers sorted by model."""
+    pairs = []
+    for session_id, count in answers.order_by().values_list("session").annotate(Count("pk")):
+        for first, second in combinations(range(count), 2):
+            pairs.append((session_id, first, second))
+    return sorted(pairs, key=lambda pair: sample_rank(*pair))
 
 
 def _narrow_to_pair(candidate: ReviewCandidate, first: int, second: int) -> ReviewCandidate:

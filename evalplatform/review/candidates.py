@@ -19,6 +19,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
+def sample_rank(*identity: object) -> str:
+    """Sorting by this shuffles a source's candidates, in the same way each time and on any machine."""
+    return digest("sample", *identity)
+
+
 def item_key(candidate: ReviewCandidate) -> str:
     """A vote's key includes its two models. A label holds for the same output from any model."""
     content = asdict(candidate.judge_input)

@@ -13,7 +13,7 @@ from evalplatform.core.archiving import Archivable
 from evalplatform.core.fields import OrderedJSONField, PhraseField
 from evalplatform.gateway.completions import Completion
 from evalplatform.gateway.models import LanguageModel
-from evalplatform.jobs.models import Work
+from evalplatform.jobs.models import Staged, Work
 from evalplatform.scoring.judging.judge_input import JudgeInput
 from evalplatform.scoring.models import Rubric
 
@@ -320,7 +320,7 @@ class Assignment(models.Model):
         return self.item.state == Item.State.OPEN
 
 
-class ReportedRow(models.Model):
+class ReportedRow(Staged):
     """Reports and exports read these rows. A desk answer becomes one when nobody is left to be swayed."""
 
     board = models.ForeignKey(Board, models.CASCADE, related_name="%(class)ss")

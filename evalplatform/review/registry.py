@@ -1,6 +1,6 @@
 """Defines how a tool hands its outputs to this app. Tools fill these registries in `AppConfig.ready()`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from evalplatform.gateway.models import LanguageModel
@@ -44,12 +44,14 @@ class DefaultBoard:
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewBatch:
-    """A batch holds all the candidates of one source, such as a run or a comparison."""
+    """A batch gives the candidates of one source, such as a run or a comparison."""
 
     source_kind: str
     source_id: int
     board: DefaultBoard
-    candidates: list[ReviewCandidate]
+    candidates: Iterable[ReviewCandidate]
+    """A sample is the first of these, so they load lazily, in a shuffled order that never changes."""
+    has_pairs: bool = False
     contestants: list[LanguageModel] = field(default_factory=list)
     """A pairwise judge must not be of the same family as one of these models."""
     judge: str = ""

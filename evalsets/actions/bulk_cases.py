@@ -1,30 +1,41 @@
-"""Moves, removes and accepts many cases at once. Each action changes all of them or none."""
+"""Moves, removes and accepts many cases at once. Each action changes all of them or none.
 
+An action reads and prepares with no lock. It then writes in one short transaction, unless somebody has
+locked the set meanwhile, in which case it starts again.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec
 
-from django.db import transaction
 from django.utils.translation import gettext as _
 
 from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.audit import audit
-from evalplatform.core.db.bulk_sql import chunks
+from evalplatform.core.db.bulk_sql import chunks, rows_among, update_among
 from evalplatform.core.errors import Refusal
 from evalplatform.core.models import User
-from evalplatform.core.web.stale import Stale
+from evalplatform.core.web.stale import Stale, final_transaction
 from evalsets.actions.cases import (
     check_room,
-    insert_revisions,
+    deciding_addition,
+    deciding_change,
     lock_set,
-    notify_of_additions,
-    notify_watchers,
+    notify_of_changes,
+    prepare_revisions,
     revision_row,
 )
 from evalsets.cases.case_data import DECIDING, CaseData, clean_group
 from evalsets.cases.composing import compose, refuse_harmless_incident
 from evalsets.cases.subset_names import check_group_names
 from evalsets.models import Case, EvalSet, Revision
+from evalsets.registry import CaseChange
 from evalsets.selectors.cases import find_cases
+
+MOST_TRIES = 3
+Arguments = ParamSpec("Arguments")
 
 
 @dataclass(frozen=True)
@@ -40,8 +51,39 @@ class CaseSelection:
     """This is how many cases the user saw."""
 
 
+class SetChanged(Stale):
+    """Somebody locked a set between the reading of its cases and the writing."""
+
+
+def _starting_again(action: Callable[Arguments, int]) -> Callable[Arguments, int]:
+    @wraps(action)
+    def try_several_times(*args: Arguments.args, **kwargs: Arguments.kwargs) -> int:
+        for _try in range(MOST_TRIES - 1):
+            with suppress(SetChanged):
+                return action(*args, **kwargs)
+        return action(*args, **kwargs)
+
+    return try_several_times
+
+
+def _lock_counts(*evalset_ids: int) -> dict[int, int]:
+    return dict(EvalSet.objects.filter(pk__in=evalset_ids).values_list("pk", "lock_count"))
+
+
+@contextmanager
+def _if_unchanged(seen_counts: dict[int, int]) -> Iterator[None]:
+    """Opens the transaction that writes, with the sets locked and their cases as they were read."""
+    with final_transaction():
+        # The locks are taken in one order, so that two moves in opposite directions cannot deadlock.
+        for evalset_id in sorted(seen_counts):
+            lock_set(evalset_id)
+        if _lock_counts(*seen_counts) != {pk: count + 1 for pk, count in seen_counts.items()}:
+            raise SetChanged(_("Others kept changing this set, so nothing was done. Try again."))
+        yield
+
+
 def _selected_cases(evalset: EvalSet, selection: CaseSelection) -> list[Case]:
-    """Returns the cases, or refuses if they are not as the user saw them. Call it with the set locked."""
+    """Returns the cases, or refuses if they are not as the user saw them."""
     matching = find_cases(evalset, state=selection.state, **selection.matching)
     matching = matching.select_related("case").order_by("case")
     if selection.cases is None:
@@ -67,61 +109,61 @@ def _selected_cases(evalset: EvalSet, selection: CaseSelection) -> list[Case]:
     return [revision.case for revision in revisions]
 
 
-def _update(cases: list[Case], **fields: Any) -> None:
-    for chunk in chunks(cases):
-        Case.objects.filter(pk__in=[case.pk for case in chunk]).update(**fields)
+def _ids(cases: Iterable[Case]) -> list[int]:
+    return [case.pk for case in cases]
 
 
-def _notify_of_new_groups(actor: User, moving: dict[Case, CaseData], reason: str) -> None:
-    """A case that was in no deciding group before is, to the gate, a new one."""
-    added = []
-    for case, data in moving.items():
+def _audit(actor: User, action: str, evalset: EvalSet, case_ids: list[int], **detail: Any) -> None:
+    if case_ids:
+        audit(actor, action, evalset, count=len(case_ids), **detail, cases=case_ids)
+
+
+def _departures(actor: User, cases: Iterable[Case], reason: str) -> list[CaseChange]:
+    changes = []
+    for case in cases:
         if case.latest.group in DECIDING:
-            notify_watchers(actor, case, old=case.latest.data, new=data, reason=reason)
-        else:
-            added.append((case, data))
-    notify_of_additions(actor, added)
+            changes += deciding_change(actor, case, old=case.latest.data, new=None, reason=reason)
+    return changes
 
 
-def _audit(actor: User, action: str, evalset: EvalSet, cases: list[Case], **detail: Any) -> None:
-    if cases:
-        case_ids = [case.pk for case in cases]
-        audit(actor, action, evalset, count=len(cases), **detail, cases=case_ids)
-
-
-@transaction.atomic
+@_starting_again
 def remove_cases(*, actor: User, evalset: EvalSet, selection: CaseSelection, reason: str = "") -> int:
     require(actor, Ability.ENGINEER)
     if selection.state == Case.State.REMOVED:
         raise Refusal(_("These cases have been removed already."), field="state")
-    lock_set(evalset.pk)
+    seen_counts = _lock_counts(evalset.pk)
     cases = _selected_cases(evalset, selection)
-    if selection.state == Case.State.ACTIVE:
-        for case in cases:
-            notify_watchers(actor, case, old=case.latest.data, new=None, reason=reason)
-    _update(cases, state=Case.State.REMOVED)
-    _audit(actor, "evalset.remove_cases", evalset, cases, reason=reason)
+    case_ids = _ids(cases)
+    changes = _departures(actor, cases, reason) if selection.state == Case.State.ACTIVE else []
+    with _if_unchanged(seen_counts):
+        notify_of_changes(changes)
+        update_among(Case.objects.all(), case_ids, state=Case.State.REMOVED)
+        _audit(actor, "evalset.remove_cases", evalset, case_ids, reason=reason)
     return len(cases)
 
 
-@transaction.atomic
+@_starting_again
 def accept_cases(*, actor: User, evalset: EvalSet, selection: CaseSelection) -> int:
     """Puts proposed variants, or cases that were removed, into the set."""
     require(actor, Ability.ENGINEER)
     if selection.state == Case.State.ACTIVE:
         raise Refusal(_("These cases are in the set already."), field="state")
-    lock_set(evalset.pk)
+    seen_counts = _lock_counts(evalset.pk)
     cases = _selected_cases(evalset, selection)
-    if selection.state == Case.State.REMOVED:
-        check_room(evalset, len(cases))
-        check_group_names(evalset.pk, (case.latest.group for case in cases))
-    notify_of_additions(actor, ((case, case.latest.data) for case in cases))
-    _update(cases, state=Case.State.ACTIVE)
-    _audit(actor, "evalset.accept_cases", evalset, cases)
+    case_ids = _ids(cases)
+    groups = {case.latest.group for case in cases}
+    changes = deciding_addition(actor, ((case, case.latest.data) for case in cases))
+    with _if_unchanged(seen_counts):
+        if selection.state == Case.State.REMOVED:
+            check_room(evalset, len(cases))
+            check_group_names(evalset.pk, groups)
+        notify_of_changes(changes)
+        update_among(Case.objects.all(), case_ids, state=Case.State.ACTIVE)
+        _audit(actor, "evalset.accept_cases", evalset, case_ids)
     return len(cases)
 
 
-@transaction.atomic
+@_starting_again
 def move_cases(
     *,
     actor: User,
@@ -138,36 +180,57 @@ def move_cases(
     if selection.state != Case.State.ACTIVE:
         raise Refusal(_("Only cases that are in the set can be moved."), field="state")
     destination_id = to_set or evalset.pk
-    # The locks are taken in one order, so that two moves in opposite directions cannot deadlock.
-    for evalset_id in sorted({evalset.pk, destination_id}):
-        lock_set(evalset_id)
+    seen_counts = _lock_counts(evalset.pk, destination_id)
     destination = EvalSet.objects.filter(pk=destination_id).first()
     if not destination:
         raise Refusal(_("There is no eval set %(id)d.") % {"id": to_set}, field="to_set")
 
     group = clean_group(to_group) if to_group else ""
     moving = {}
+    edited = {}
     for case in _selected_cases(evalset, selection):
         data = _in_group(case, group)
-        if destination != evalset or data != case.latest.data:
+        if data != case.latest.data:
+            edited[case] = data
+        if case in edited or destination != evalset:
             moving[case] = data
-    check_group_names(destination.pk, (data.group for data in moving.values()))
-
-    if destination == evalset:
-        _notify_of_new_groups(actor, moving, reason)
-    else:
-        _move_to_set(actor, moving, destination, reason)
-        _audit(actor, "evalset.receive_cases", destination, list(moving), from_set=evalset.pk)
-    _store_revisions(actor, moving)
-    _audit(
-        actor,
-        "evalset.move_cases",
-        evalset,
-        list(moving),
-        to_set=destination.pk,
-        to_group=group or None,
-        reason=reason,
+    case_ids = _ids(moving)
+    groups = {data.group for data in moving.values()}
+    replaced_ids = [case.latest.pk for case in edited]
+    new_revisions = prepare_revisions(
+        revision_row(actor, case, data, number=case.latest.number + 1) for case, data in edited.items()
     )
+    if destination == evalset:
+        changes_here = _changes_of_group(actor, moving, reason)
+        changes_there = []
+        leaving_ids = []
+    else:
+        changes_here = _departures(actor, moving, reason)
+        for case in moving:
+            case.evalset = destination
+        changes_there = deciding_addition(actor, moving.items())
+        leaving_ids = case_ids + _proposed_variant_ids(case_ids)
+
+    with _if_unchanged(seen_counts):
+        check_group_names(destination.pk, groups)
+        if leaving_ids:
+            check_room(destination, len(leaving_ids))
+        notify_of_changes(changes_here)
+        notify_of_changes(changes_there)
+        if leaving_ids:
+            update_among(Case.objects.all(), leaving_ids, evalset=destination)
+            _audit(actor, "evalset.receive_cases", destination, case_ids, from_set=evalset.pk)
+        update_among(Revision.objects.all(), replaced_ids, is_latest=False)
+        new_revisions.insert()
+        _audit(
+            actor,
+            "evalset.move_cases",
+            evalset,
+            case_ids,
+            to_set=destination.pk,
+            to_group=group or None,
+            reason=reason,
+        )
     return len(moving)
 
 
@@ -185,26 +248,19 @@ def _in_group(case: Case, group: str) -> CaseData:
     return data
 
 
-def _move_to_set(actor: User, moving: dict[Case, CaseData], destination: EvalSet, reason: str) -> None:
-    # A variant that waits for a decision is reviewed on its original's page, so it goes along.
-    proposed: list[Case] = []
-    for chunk in chunks(moving):
-        proposed.extend(Case.objects.filter(variant_of__in=chunk, state=Case.State.PROPOSED))
-    check_room(destination, len(moving) + len(proposed))
-    for case in moving:
-        notify_watchers(actor, case, old=case.latest.data, new=None, reason=reason)
-        case.evalset = destination
-    notify_of_additions(actor, moving.items())
-    _update([*moving, *proposed], evalset=destination)
-
-
-def _store_revisions(actor: User, moving: dict[Case, CaseData]) -> None:
-    rows = []
-    replaced_ids = []
+def _changes_of_group(actor: User, moving: dict[Case, CaseData], reason: str) -> list[CaseChange]:
+    """A case that was in no deciding group before is, to the gate, a new one."""
+    changes = []
+    added = []
     for case, data in moving.items():
-        if data != case.latest.data:
-            rows.append(revision_row(actor, case, data, number=case.latest.number + 1))
-            replaced_ids.append(case.latest.pk)
-    for ids in chunks(replaced_ids):
-        Revision.objects.filter(pk__in=ids).update(is_latest=False)
-    insert_revisions(rows)
+        if case.latest.group in DECIDING:
+            changes += deciding_change(actor, case, old=case.latest.data, new=data, reason=reason)
+        else:
+            added.append((case, data))
+    return changes + deciding_addition(actor, added)
+
+
+def _proposed_variant_ids(case_ids: list[int]) -> list[int]:
+    """A variant that waits for a decision is reviewed on its original's page, so it goes along."""
+    proposed = Case.objects.filter(state=Case.State.PROPOSED)
+    return [pk for (pk,) in rows_among(proposed, "variant_of", case_ids, "pk")]

@@ -1,21 +1,25 @@
 """Adds, edits, removes, accepts and imports cases."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from operator import itemgetter
 from typing import IO, Any
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.audit import audit
-from evalplatform.core.db.bulk_sql import insert_rows
-from evalplatform.core.errors import Refusal
+from evalplatform.core.db.bulk_sql import PreparedRows, chunks
+from evalplatform.core.errors import NotFound, Refusal
 from evalplatform.core.models import User
 from evalplatform.core.tables.sheets import refuse_rows
 from evalplatform.core.text.cleaning import excerpt
 from evalplatform.core.web.stale import Stale
+from evalplatform.jobs.staging import StagedWrite, staged_write
 from evalsets import registry
 from evalsets.cases.case_data import DECIDING, FIELDS, MAX_CASES, WRITTEN_BY, CaseData
 from evalsets.cases.composing import compose, refuse_harmless_incident
@@ -27,6 +31,8 @@ from evalsets.selectors.imports import Additions, additions_to, problems_in
 
 TITLE_LENGTH = 120
 MAX_WRITER_LENGTH = 100
+CASES_PER_STEP = 500
+REVISION_COLUMNS = [field.attname for field in Revision._meta.concrete_fields if not field.primary_key]
 
 
 def lock_set(evalset_id: int) -> None:
@@ -34,7 +40,16 @@ def lock_set(evalset_id: int) -> None:
 
     The update also records that the set may no longer match the file that a command made it from.
     """
-    EvalSet.objects.filter(pk=evalset_id).update(file_digest="")
+    EvalSet.objects.filter(pk=evalset_id).update(file_digest="", lock_count=F("lock_count") + 1)
+
+
+@contextmanager
+def large_write_to(evalset: EvalSet) -> Iterator[StagedWrite]:
+    """Imports to a set, and its deletion, take turns."""
+    with staged_write(f"evalset-{evalset.pk}") as write:
+        if not EvalSet.objects.filter(pk=evalset.pk).exists():
+            raise NotFound(_("There is no eval set %(id)d.") % {"id": evalset.pk})
+        yield write
 
 
 def _lock_case(case: Case) -> Case:
@@ -53,14 +68,14 @@ def check_room(evalset: EvalSet, count: int) -> None:
         raise Refusal(_("A set may hold %(limit)d cases.") % {"limit": MAX_CASES}, code="set_full")
 
 
-def notify_watchers(
+def deciding_change(
     actor: User, case: Case, *, old: CaseData | None, new: CaseData | None, reason: str = ""
-) -> None:
-    """Tells the release gate of a change to an incident or core case. The gate may refuse it."""
+) -> list[registry.CaseChange]:
+    """Returns the change if it is one to an incident or core case, and else nothing."""
     was_deciding = old is not None and old.group in DECIDING
     is_deciding = new is not None and new.group in DECIDING
     if not (was_deciding or is_deciding):
-        return
+        return []
     change = registry.CaseChange(
         actor=actor,
         evalset=case.evalset_id,
@@ -69,16 +84,28 @@ def notify_watchers(
         new=new,
         reason=reason,
     )
-    for watch in registry.case_watchers:
-        watch(change)
+    return [change]
 
 
-def notify_of_additions(actor: User, added: Iterable[tuple[Case, CaseData]]) -> None:
+def deciding_addition(actor: User, added: Iterable[tuple[Case, CaseData]]) -> list[registry.CaseChange]:
     """The first incident or core case stands for all that are added together."""
     for case, data in added:
         if data.group in DECIDING:
-            notify_watchers(actor, case, old=None, new=data)
-            return
+            return deciding_change(actor, case, old=None, new=data)
+    return []
+
+
+def notify_of_changes(changes: Sequence[registry.CaseChange]) -> None:
+    """Tells the release gate of changes to the cases of one set. The gate may refuse them."""
+    if changes:
+        for watch in registry.case_watchers:
+            watch(changes)
+
+
+def notify_watchers(
+    actor: User, case: Case, *, old: CaseData | None, new: CaseData | None, reason: str = ""
+) -> None:
+    notify_of_changes(deciding_change(actor, case, old=old, new=new, reason=reason))
 
 
 def revision_row(actor: User, case: Case, data: CaseData, *, number: int) -> dict[str, Any]:
@@ -99,10 +126,9 @@ def revision_row(actor: User, case: Case, data: CaseData, *, number: int) -> dic
     return row
 
 
-def insert_revisions(rows: list[dict[str, Any]]) -> None:
-    """Inserts what `revision_row` returned. It makes no model objects, since an import has thousands."""
-    if rows:
-        insert_rows(Revision, list(rows[0]), (list(row.values()) for row in rows))
+def prepare_revisions(rows: Iterable[dict[str, Any]]) -> PreparedRows:
+    """Takes what `revision_row` returned. It makes no model objects, since an import has thousands."""
+    return PreparedRows(Revision, REVISION_COLUMNS, map(itemgetter(*REVISION_COLUMNS), rows))
 
 
 def _take_writer(data: CaseData) -> tuple[str, CaseData]:
@@ -129,8 +155,8 @@ def store_cases(*, actor: User, evalset: EvalSet, cases: Sequence[CaseData], **f
         case_fields = {"written_by": writer, **fields}
         added.append((Case(evalset_id=evalset.pk, **case_fields), data))
     stored = Case.objects.bulk_create(case for case, _data in added)
-    insert_revisions([revision_row(actor, case, data, number=1) for case, data in added])
-    notify_of_additions(actor, added)
+    prepare_revisions(revision_row(actor, case, data, number=1) for case, data in added).insert()
+    notify_of_changes(deciding_addition(actor, added))
     return stored
 
 
@@ -215,7 +241,6 @@ def read_case_file(file: IO[bytes], name: str, **options: Any) -> CaseFile:
     return case_file
 
 
-@transaction.atomic
 def import_cases(*, actor: User, evalset: EvalSet, case_file: CaseFile, name: str) -> Additions:
     """Adds all of the rows that the set does not have yet, or none."""
     require(actor, Ability.STAFF)
@@ -223,9 +248,38 @@ def import_cases(*, actor: User, evalset: EvalSet, case_file: CaseFile, name: st
     problems = problems_in(evalset, case_file)
     if problems:
         raise refuse_rows(problems)
-    # With the lock, the second of two imports of one file sees the cases of the first.
-    lock_set(evalset.pk)
-    additions = additions_to(evalset, case_file)
-    store_cases(actor=actor, evalset=evalset, cases=additions.cases)
-    audit(actor, "evalset.import", evalset, file=excerpt(name), cases=len(additions.cases))
+    # The second of two imports of one file waits here, and then sees the cases of the first.
+    with large_write_to(evalset) as write:
+        additions = additions_to(evalset, case_file)
+        check_room(evalset, len(additions.cases))
+        added = _insert_hidden(actor, evalset, additions.cases, write)
+        changes = deciding_addition(actor, added)
+        groups = {data.group for data in additions.cases}
+        with write.finishing():
+            # Single cases, and the set's subsets, may have changed meanwhile.
+            lock_set(evalset.pk)
+            check_room(evalset, len(added))
+            check_group_names(evalset.pk, groups)
+            Case._base_manager.filter(evalset=evalset, staging_id=write.id).update(state=Case.State.ACTIVE)
+            notify_of_changes(changes)
+            audit(actor, "evalset.import", evalset, file=excerpt(name), cases=len(added))
     return additions
+
+
+def _insert_hidden(
+    actor: User, evalset: EvalSet, cases: Sequence[CaseData], write: StagedWrite
+) -> list[tuple[Case, CaseData]]:
+    all_added = []
+    for chunk in chunks(cases, CASES_PER_STEP):
+        added = []
+        for given in chunk:
+            writer, data = _take_writer(given)
+            case = Case(evalset_id=evalset.pk, state=Case.IMPORTING, staging_id=write.id, written_by=writer)
+            added.append((case, data))
+        with write.step():
+            Case.objects.bulk_create(case for case, _data in added)
+        revisions = prepare_revisions(revision_row(actor, case, data, number=1) for case, data in added)
+        with write.step():
+            revisions.insert()
+        all_added.extend(added)
+    return all_added

@@ -1,9 +1,9 @@
 """Plans, starts, cancels, resumes and retries runs."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
-from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -20,6 +20,7 @@ from evalplatform.gateway.parameters.serializers import given_parameters
 from evalplatform.gateway.selectors import find_models
 from evalplatform.jobs import lanes
 from evalplatform.jobs.models import OPEN, Status
+from evalplatform.jobs.staging import staged_write
 from evalplatform.scoring.judging.judges import check_judges
 from evalplatform.scoring.models import DEFAULT_RUBRIC, Score
 from evalplatform.scoring.selectors import find_rubric
@@ -37,6 +38,7 @@ MAX_ATTEMPTS = 200_000
 TRIED_BEFORE_REFUSING = 1000
 """A prompt is tried on about this many cases before it is refused for fitting none."""
 CONCURRENCY_WITHOUT_PROVIDER = 8
+ATTEMPT_COLUMNS = ["revision_id", "attempt", "run_id", "resource", "lane", "status", "due_at", "claims"]
 
 
 def target_from(
@@ -172,37 +174,41 @@ def _refuse_if_no_case_fits(target: Target, cases: list[subsets.Candidate], *, h
 
 def start_run(*, actor: User, lane: str = lanes.BULK, **choices: Any) -> Run:
     run, cases = plan_run(actor=actor, **choices)
-    with transaction.atomic():
-        store_run(run, {case.revision: run.repeats for case in cases}, lane)
-        audit(actor, "run.start", run, evalset=run.evalset_id, model=run.target.model, attempts=run.total)
+    attempts = {case.revision: run.repeats for case in cases}
+    # No runner claims the attempts of a hidden run.
+    with staged_write() as write:
+        run.staging_id = write.id
+        with write.step():
+            run.save()
+        write.insert(Result, ATTEMPT_COLUMNS, _attempt_rows(run, attempts, lane, due_at=timezone.now()))
+        with write.finishing():
+            audit(actor, "run.start", run, evalset=run.evalset_id, model=run.target.model, attempts=run.total)
+            lanes.wake(lane)
     return run
 
 
 def store_run(run: Run, attempts: Mapping[int, int], lane: str, *, is_held: bool = False) -> None:
-    """Saves a run and queues its attempts. `attempts` says how often to try each revision.
+    """Saves a run and queues its attempts, in the caller's transaction.
 
-    A run that is held waits for `start_held_run`.
+    `attempts` says how often to try each revision. A run that is held waits for `start_held_run`.
     """
     run.total = sum(attempts.values())
     run.repeats = max(attempts.values())
     run.save()
-    shared = {
-        "run_id": run.pk,
-        "resource": run.pk,
-        "lane": lane,
-        "status": Status.PENDING.value,
-        "due_at": None if is_held else timezone.now(),
-        "claims": 0,
-    }
-
-    def rows() -> Iterator[list[Any]]:
-        for revision_id, count in attempts.items():
-            for attempt in range(1, count + 1):
-                yield [revision_id, attempt, *shared.values()]
-
-    insert_rows(Result, ["revision_id", "attempt", *shared], rows())
+    due_at = None if is_held else timezone.now()
+    insert_rows(Result, ATTEMPT_COLUMNS, _attempt_rows(run, attempts, lane, due_at=due_at))
     if not is_held:
         lanes.wake(lane)
+
+
+def _attempt_rows(
+    run: Run, attempts: Mapping[int, int], lane: str, *, due_at: datetime | None
+) -> Iterator[tuple[Any, ...]]:
+    """Yields the `ATTEMPT_COLUMNS` of each attempt."""
+    shared = (run.pk, run.pk, lane, Status.PENDING.value, due_at, 0)
+    for revision_id, count in attempts.items():
+        for attempt in range(1, count + 1):
+            yield (revision_id, attempt, *shared)
 
 
 def start_held_run(run: Run) -> None:

@@ -12,6 +12,7 @@ from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.core.models import User
 from evalplatform.core.text.phrases import phrase as _
 from evalplatform.core.web.languages import for_the_record
+from evalplatform.core.web.stale import Stale, checking_at_the_end
 from evalplatform.jobs.models import OPEN
 from evalsets.actions.runs import plan_run, start_run, target_named
 from evalsets.models import EvalSet, Run, Schedule
@@ -89,17 +90,22 @@ def start_scheduled_runs() -> None:
     """Starts the runs that are due. Times that passed while the server was down make one run."""
     now = timezone.now()
     for schedule in Schedule.objects.filter(next_at__lte=now).select_related("evalset", "user"):
-        row = Schedule.objects.filter(pk=schedule.pk)
-        next_at = next_time(schedule.at, schedule.weekday, now)
-        with transaction.atomic(), for_the_record():
-            # The update names the old time, so of two workers that read this schedule only one starts it.
-            is_claimed = row.filter(next_at=schedule.next_at).update(next_at=next_at, error="")
-            if not is_claimed:
-                continue
-            try:
-                _start(schedule)
-            except Refusal as refusal:
-                row.update(error=refusal.detail)
+        _start_once(schedule, next_time(schedule.at, schedule.weekday, now))
+
+
+def _start_once(schedule: Schedule, next_at: datetime) -> None:
+    # The updates name the old time, so of two workers that read this schedule only one starts it.
+    still_due = Schedule.objects.filter(pk=schedule.pk, next_at=schedule.next_at)
+
+    def claim() -> None:
+        if not still_due.update(next_at=next_at, error=""):
+            raise Stale("Another worker has started it.")
+
+    with for_the_record(), checking_at_the_end(claim):
+        try:
+            _start(schedule)
+        except Refusal as refusal:
+            still_due.update(next_at=next_at, error=refusal.detail)
 
 
 def _start(schedule: Schedule) -> None:

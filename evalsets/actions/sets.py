@@ -1,22 +1,24 @@
 """Creates, changes and deletes sets."""
 
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import urlsplit
 
 from django.db import transaction
-from django.db.models import ProtectedError
+from django.db.models import ForeignObjectRel, Model, ProtectedError
 from django.utils.translation import gettext as _
 
 from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.archiving import rename_or_archive
 from evalplatform.core.audit import audit
+from evalplatform.core.db.bulk_sql import delete_matching
 from evalplatform.core.errors import Conflict
 from evalplatform.core.models import User
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.gateway.selectors import find_models
 from evalplatform.scoring.models import DEFAULT_RUBRIC
 from evalplatform.scoring.selectors import find_rubric
-from evalsets.actions.cases import add_case
+from evalsets.actions.cases import add_case, large_write_to, lock_set
 from evalsets.cases.subset_names import check_subset_names
 from evalsets.models import Case, EvalSet, Result, Revision
 from evalsets.selectors.sets import prompts_gated_by
@@ -99,23 +101,40 @@ def _find_judge(evalset: EvalSet, code: str | None) -> LanguageModel | None:
     return find_models([code], field="judge")[0]
 
 
-@transaction.atomic
 def delete_set(*, actor: User, evalset: EvalSet) -> None:
     require(actor, Ability.ENGINEER)
-    EvalSet.objects.select_for_update().get(pk=evalset.pk)
-    # A case that was moved here may have results in the runs of another set.
-    if evalset.runs.exists() or Result.objects.filter(revision__case__evalset=evalset).exists():
-        raise Conflict(
-            _("A set whose cases have been run is kept, with its results. Archive it instead."), code="in_use"
-        )
-    audit(actor, "evalset.delete", evalset)
-    Revision.objects.filter(case__evalset=evalset).delete()
-    try:
-        # Variants go first, since each protects its original.
-        evalset.cases.filter(variant_of__isnull=False).delete()
-        evalset.cases.all().delete()
-        evalset.delete()
-    except ProtectedError as error:
-        names = sorted(str(row) for row in error.protected_objects)
+    with large_write_to(evalset) as write, write.finishing():
+        lock_set(evalset.pk)
+        # A case that was moved here may have results in the runs of another set.
+        if evalset.runs.exists() or Result.objects.filter(revision__case__evalset=evalset).exists():
+            detail = _("A set whose cases have been run is kept, with its results. Archive it instead.")
+            raise Conflict(detail, code="in_use")
+        _refuse_if_needed(_users_of_cases(evalset))
+        audit(actor, "evalset.delete", evalset)
+        # Django's own deletion would load every case and revision first.
+        delete_matching(Revision.objects.filter(case__evalset=evalset))
+        delete_matching(evalset.cases.all())
+        try:
+            evalset.delete()
+        except ProtectedError as error:
+            _refuse_if_needed(error.protected_objects)
+
+
+def _users_of_cases(evalset: EvalSet) -> list[Model]:
+    """Returns a few of the rows that refer to the set's cases, and would outlast it."""
+    users: list[Model] = []
+    for relation in Case._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ForeignObjectRel) and relation.related_model is not Revision:
+            model: Any = relation.related_model
+            rows = model._base_manager.filter(**{f"{relation.field.name}__evalset": evalset})
+            if model is Case:
+                rows = rows.exclude(evalset=evalset)
+            users.extend(rows[:LISTED_NAMES])
+    return users
+
+
+def _refuse_if_needed(users: Collection[Model]) -> None:
+    if users:
+        names = sorted(str(row) for row in users)
         detail = _("The set is kept for: %(names)s.") % {"names": ", ".join(names[:LISTED_NAMES])}
         raise Conflict(detail, code="in_use") from None

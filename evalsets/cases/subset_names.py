@@ -25,7 +25,7 @@ def _as_group(name: str) -> str:
 
 def _kept_cases(evalset_id: int) -> QuerySet[Revision]:
     latest = Revision.objects.filter(case__evalset=evalset_id, is_latest=True)
-    return latest.exclude(case__state=Case.State.REMOVED)
+    return latest.filter(case__state__in=[Case.State.ACTIVE, Case.State.PROPOSED])
 
 
 def _in_every_language(labels: Collection[Any]) -> set[str]:

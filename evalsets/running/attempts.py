@@ -99,7 +99,10 @@ def _whole_fee(usages: list[Usage]) -> Decimal | None:
 
 def capacity(run_id: int) -> int:
     """Returns how many of a run's rows one runner may hold. It holds spare ones, so that no call waits."""
-    concurrency = Run.objects.values_list("concurrency", flat=True).get(pk=run_id)
+    concurrency = Run.objects.filter(pk=run_id).values_list("concurrency", flat=True).first()
+    if concurrency is None:
+        # The run is hidden, because its attempts are still being inserted.
+        return 0
     return 3 * own_share(concurrency) + CLAIMED_AHEAD
 
 

@@ -1,8 +1,12 @@
 """Watches changes to deciding cases, so that nobody passes the gate by weakening them unseen."""
 
+from collections.abc import Sequence
+
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from evalplatform.core.accounts.roles import Ability, can
+from evalplatform.core.db.bulk_sql import insert_rows
 from evalplatform.core.errors import Forbidden, Refusal
 from evalplatform.core.models import User
 from evalplatform.core.text.cleaning import excerpt
@@ -19,36 +23,37 @@ def require_admin_and_reason(actor: User, reason: str, *, why: str) -> None:
         raise Refusal(why + " " + _("Give a reason."), code="reason_required", field="reason")
 
 
-def on_case_change(change: CaseChange) -> None:
-    """Refuses or records a change that may loosen a gate. Any change makes the set's previews stale."""
-    prompts = list(Prompt.objects.filter(evalset=change.evalset))
+def on_case_changes(changes: Sequence[CaseChange]) -> None:
+    """Refuses or records the changes that may loosen a gate. Any change makes the set's previews stale."""
+    evalset_id = changes[0].evalset
+    prompts = list(Prompt.objects.filter(evalset=evalset_id))
     if prompts:
-        _amend_if_loosened(change, prompts)
-    make_stale(Preview.objects.filter(evalset=change.evalset))
+        _amend_if_loosened(changes, prompts)
+    make_stale(Preview.objects.filter(evalset=evalset_id))
 
 
-def _amend_if_loosened(change: CaseChange, prompts: list[Prompt]) -> None:
-    if not change.old or change.old.group not in DECIDING:
-        return
-    kind = _kind_of_loosening(change.old, change.new)
-    if kind is None:
+def _amend_if_loosened(changes: Sequence[CaseChange], prompts: list[Prompt]) -> None:
+    actor = changes[0].actor
+    reason = changes[0].reason
+    now = timezone.now()
+    rows = []
+    for change in changes:
+        if not change.old or change.old.group not in DECIDING:
+            continue
+        kind = _kind_of_loosening(change.old, change.new)
+        if kind is None:
+            continue
+        detail = excerpt(change.old.wording)
+        if change.new and kind == Amendment.Kind.MOVED:
+            detail += f" ({change.old.group} → {change.new.group})"
+        for prompt in prompts:
+            rows.append((prompt.pk, kind.value, change.case, detail, actor.pk, reason, now))
+    if not rows:
         return
     why = _("This may weaken a case that decides the releases of “%(prompt)s”.") % {"prompt": prompts[0]}
-    require_admin_and_reason(change.actor, change.reason, why=why)
-
-    detail = excerpt(change.old.wording)
-    if change.new and kind == Amendment.Kind.MOVED:
-        detail += f" ({change.old.group} → {change.new.group})"
-    Amendment.objects.bulk_create(
-        Amendment(
-            prompt=prompt,
-            kind=kind,
-            case_id=change.case,
-            detail=detail,
-            user=change.actor,
-            reason=change.reason,
-        )
-        for prompt in prompts
+    require_admin_and_reason(actor, reason, why=why)
+    insert_rows(
+        Amendment, ["prompt_id", "kind", "case_id", "detail", "user_id", "reason", "created_at"], rows
     )
 
 

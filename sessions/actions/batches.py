@@ -4,7 +4,8 @@ Once a batch has started, each session is changed in a transaction of its own, s
 nobody else up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import Any
 
@@ -22,12 +23,14 @@ from evalplatform.core.audit import audit
 from evalplatform.core.errors import Conflict
 from evalplatform.core.models import User
 from evalplatform.core.text.cleaning import storable
+from evalplatform.core.web.stale import Stale, final_transaction
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.gateway.selectors import find_models
 from evalplatform.jobs import lanes
 from evalplatform.jobs.models import OPEN
+from evalplatform.jobs.staging import taking_turns
 from sessions.actions import scores, sessions
-from sessions.actions.queueing import check_submission_rate, queue_sessions
+from sessions.actions.queueing import NewSessions, check_submission_rate
 from sessions.batches.estimate import BatchEstimate, estimate_batch
 from sessions.batches.questions import Question, read_questions
 from sessions.batches.summary import summarise
@@ -70,26 +73,45 @@ def change_batch(*, actor: User, batch: Batch, **changes: Any) -> None:
 def start_batch(*, actor: User, batch: Batch, lane: str = lanes.BULK) -> None:
     """Queues a session for each question. The choices are checked again, since a draft may be old."""
     require(actor, Ability.ENGINEER)
-    with locked_batch(batch.pk):
-        batch.refresh_from_db()
-        if batch.status != DRAFT:
-            raise Conflict(_("The batch has already been started."), code="already_started")
-        setup = resolve_setup(
-            models=batch.model_codes,
-            judges=_judge_codes(batch),
-            rubric=batch.rubric.name,
-            rubric_version=batch.rubric.version,
-            system_prompt=batch.system_prompt,
-            **batch.parameters,
-        )
+    draft = _draft(batch.pk)
+    choices = _choices_of(draft)
+    setup = resolve_setup(**choices)
+    questions = [Question(**stored) for stored in draft.questions]
+    new_sessions = NewSessions([_new_session(actor, draft, one, setup) for one in questions], setup, lane)
+    with final_transaction(), locked_batch(batch.pk):
+        if _choices_of(_draft(batch.pk, without=["questions"])) != choices:
+            raise Stale(_("Someone has changed this batch meanwhile. Check it, and start it again."))
         check_submission_rate(actor, lane)
-        new_sessions = [_new_session(actor, batch, Question(**stored), setup) for stored in batch.questions]
-        queue_sessions(new_sessions, setup, lane)
+        new_sessions.queue()
         batch.questions = []
         batch.started_at = timezone.now()
         batch.save(update_fields=["questions", "started_at"])
         audit(actor, "batch.start", batch, questions=batch.total, models=batch.model_codes)
         report_batch(batch.pk, started_at=DateTimeField().to_representation(batch.started_at))
+
+
+def _draft(batch_id: int, *, without: Sequence[str] = ()) -> Batch:
+    batch = Batch.objects.defer(*without).get(pk=batch_id)
+    if batch.status != DRAFT:
+        raise Conflict(_("The batch has already been started."), code="already_started")
+    return batch
+
+
+def _choices_of(batch: Batch) -> dict[str, Any]:
+    """Returns the arguments of `resolve_setup`."""
+    return {
+        "models": batch.model_codes,
+        "judges": _judge_codes(batch),
+        "rubric": batch.rubric.name,
+        "rubric_version": batch.rubric.version,
+        "system_prompt": batch.system_prompt,
+        **batch.parameters,
+    }
+
+
+def _taking_turns(batch: Batch) -> AbstractContextManager[None]:
+    """Of two people who change a batch that both saw in one state, the second then finds it changed."""
+    return taking_turns(f"batch-{batch.pk}")
 
 
 def _new_session(actor: User, batch: Batch, question: Question, setup: ComparisonSetup) -> Session:
@@ -130,7 +152,9 @@ def cancel_batch(*, actor: User, batch: Batch) -> None:
     require(actor, Ability.ENGINEER)
     if not _session_ids(batch, status__in=OPEN):
         raise Conflict(_("The batch is not running."), code="already_ended")
-    Batch.objects.filter(pk=batch.pk).update(cancellations=F("cancellations") + 1)
+    # Cancelling waits for no turn, because it must be able to stop a retry that is under way.
+    with final_transaction():
+        Batch.objects.filter(pk=batch.pk).update(cancellations=F("cancellations") + 1)
     # A retry that is under way may reopen a session, so this goes on until a pass finds nothing to cancel.
     found_open_work = True
     while found_open_work:
@@ -147,6 +171,11 @@ def retry_batch(*, actor: User, batch: Batch) -> None:
     What an inactive model or judge failed at is left as it is, and does not hold up the rest.
     """
     require(actor, Ability.ENGINEER)
+    with _taking_turns(batch):
+        _retry(actor, batch)
+
+
+def _retry(actor: User, batch: Batch) -> None:
     failed_answers = answers_of(batch).filter(status__in=sessions.RETRYABLE)
     failed_models = LanguageModel.objects.filter(pk__in=failed_answers.values("model"))
     sessions.check_still_allowed(batch, list(failed_models.filter(is_active=True)))
@@ -172,6 +201,12 @@ def _failed_judges(batch: Batch) -> list[str]:
 
 def rescore_batch(*, actor: User, batch: Batch, **choices: Any) -> None:
     require(actor, Ability.ENGINEER)
+    with _taking_turns(batch):
+        batch.refresh_from_db(fields=["rubric"])
+        _rescore(actor, batch, choices)
+
+
+def _rescore(actor: User, batch: Batch, choices: dict[str, Any]) -> None:
     judges, rubric = scores.resolve_rescore(batch, **choices)
     again = scores.is_repeat(batch, judges, rubric)
     for session_id in _session_ids_until_cancelled(batch):
@@ -186,6 +221,11 @@ def rescore_batch(*, actor: User, batch: Batch, **choices: Any) -> None:
 
 def remove_batch_judge(*, actor: User, batch: Batch, judge: str) -> None:
     require(actor, Ability.ENGINEER)
+    with _taking_turns(batch):
+        _remove_judge(actor, batch, judge)
+
+
+def _remove_judge(actor: User, batch: Batch, judge: str) -> None:
     removed = scores.find_judge(batch, judge)
     for session_id in _session_ids(batch, judges=removed):
         scores.drop_judge(session_id, removed)

@@ -1,8 +1,11 @@
 """Queues new sessions, whether one was submitted or a batch was started."""
 
+from collections.abc import Iterator
+
 from django.conf import settings
 
 from evalplatform.core.accounts.rate_limits import check_rate_limit
+from evalplatform.core.db.bulk_sql import PreparedRows, insert_rows
 from evalplatform.core.models import User
 from evalplatform.gateway.protocol.request_bodies import request_body
 from evalplatform.jobs import lanes
@@ -16,27 +19,40 @@ def check_submission_rate(actor: User, lane: str) -> None:
         check_rate_limit(actor, "sessions", limit=settings.SESSIONS_PER_MINUTE)
 
 
-def queue_sessions(sessions: list[Session], setup: ComparisonSetup, lane: str) -> None:
-    """Saves the sessions, each with its judges and a pending answer for every model."""
-    Session.objects.bulk_create(sessions)
+class NewSessions:
+    """Unsaved sessions, each with a pending answer for every model. Making them takes no lock."""
 
-    link_model = Session.judges.through
-    judge_links = []
-    answers = []
-    for session in sessions:
-        for judge in setup.judges:
-            judge_links.append(link_model(session=session, languagemodel=judge))
-        for model in setup.models:
-            answer = Answer(
-                session=session,
-                user=session.user,
-                model=model,
-                model_code=model.code,
-                request=request_body(model, session.request),
-                lane=lane,
-                resource=model.provider_id,
-            )
-            answers.append(answer)
-    link_model.objects.bulk_create(judge_links)
-    Answer.objects.bulk_create(answers, batch_size=500)
-    lanes.wake(lane)
+    def __init__(self, sessions: list[Session], setup: ComparisonSetup, lane: str) -> None:
+        self._sessions = sessions
+        self._setup = setup
+        self._lane = lane
+        self._answers = PreparedRows.of_instances(Answer, self._build_answers(), without=["session_id"])
+
+    def _build_answers(self) -> Iterator[Answer]:
+        for session in self._sessions:
+            request = session.request
+            for model in self._setup.models:
+                yield Answer(
+                    user=session.user,
+                    model=model,
+                    model_code=model.code,
+                    request=request_body(model, request),
+                    lane=self._lane,
+                    resource=model.provider_id,
+                )
+
+    def queue(self) -> None:
+        """Saves the sessions with their judges and answers, in the caller's transaction."""
+        Session.objects.bulk_create(self._sessions)
+        judge_links = []
+        session_ids = []
+        for session in self._sessions:
+            judge_links.extend((session.pk, judge.pk) for judge in self._setup.judges)
+            session_ids.extend(session.pk for _model in self._setup.models)
+        insert_rows(Session.judges.through, ["session_id", "languagemodel_id"], judge_links)
+        self._answers.insert(session_id=session_ids)
+        lanes.wake(self._lane)
+
+
+def queue_sessions(sessions: list[Session], setup: ComparisonSetup, lane: str) -> None:
+    NewSessions(sessions, setup, lane).queue()

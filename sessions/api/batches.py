@@ -33,8 +33,8 @@ class BatchViewSet(Resource):
     queryset = Batch.objects.select_related("user").defer("questions")
     serializer_class = BatchRowSerializer
     filterset_fields = ["status"]
-    # These lock one question at a time. In a single transaction they would deadlock with the workers.
-    calls_out = ("cancel", "retry", "rescore", "remove_judge")
+    # All but the first lock one question at a time. In one transaction they would deadlock with the workers.
+    prepares_first = ("start", "cancel", "retry", "rescore", "remove_judge")
 
     def get_parsers(self) -> list[BaseParser]:
         # Only a new batch comes with files.

@@ -105,6 +105,13 @@ def delete_rows(model: type[models.Model], ids: Iterable[int]) -> None:
             cursor.execute(f"{statement}({_parameters(len(chunk))})", chunk)
 
 
+def delete_matching(rows: "models.QuerySet[Any]") -> None:
+    """Deletes a queryset's rows in one statement. As with `delete_rows`, nothing cascades."""
+    ids, values = rows.order_by().values("pk").query.sql_with_params()
+    with connection.cursor() as cursor:
+        cursor.execute(f"DELETE FROM {rows.model._meta.db_table} WHERE id IN ({ids})", values)
+
+
 def first_row(sql: str, *values: Any) -> Any:
     """Returns a query's first row, or None. The ORM would take ten times as long to build the query."""
     with connection.cursor() as cursor:

@@ -30,7 +30,7 @@ def appeal(*, actor: User, source: str, source_id: int, reason: str, board: str 
     require(actor, Ability.STAFF)
     score = appealed_score(source, source_id)
     batch = registry.appealable[source].batch_for(score)
-    candidate = batch.candidates[0]
+    (candidate,) = batch.candidates
     destination = destination_board(batch.board, name=board)
     key = digest("appeal", source, source_id)
     earlier_appeals = Item.objects.filter(subject=candidate.subject, key=key)

@@ -1,6 +1,6 @@
 """Stores a judge's scores from a run as labels, so that the reports can set them against people's."""
 
-from evalplatform.core.db.bulk_sql import rows_among
+from evalplatform.core.db.bulk_sql import PreparedRows, delete_rows, rows_among
 from evalplatform.review.candidates import build_item
 from evalplatform.review.models import FAIL, PASS, UNSCORED, AnnotatorKind, Board, Item, Label
 from evalplatform.review.registry import ReviewCandidate
@@ -10,28 +10,39 @@ from evalplatform.scoring.judging.verdicts import CriterionScore
 LOWEST_PASSING_SCORE = 6
 
 
-def store_judge_labels(board: Board, candidates: dict[int, ReviewCandidate], *, judge: str) -> None:
-    """A judge's first readable scores for an output stand. They replace a verdict that could not be read.
-
-    `candidates` is keyed by the ids of their items. Call this with the board locked.
-    """
-    stored = board.labels.filter(kind=AnnotatorKind.MODEL, judge=judge)
-    scored = set(rows_among(stored.exclude(value=UNSCORED), "item", candidates, "item", "rubric"))
-    unscored = set(rows_among(stored.filter(value=UNSCORED), "item", candidates, "item", "rubric"))
-    labels = []
+def build_judge_labels(
+    board: Board, candidates: dict[int, ReviewCandidate], *, judge: str
+) -> dict[int, list[Label]]:
+    """Returns the unsaved labels of each candidate that the judge replied about. Both are by item id."""
+    labels_by_item = {}
     for item_id, candidate in candidates.items():
-        if candidate.judge_scores is None or (item_id, candidate.rubric) in scored:
+        if candidate.judge_scores is None:
             continue
-        if (item_id, candidate.rubric) in unscored:
-            stored.filter(item=item_id, rubric=candidate.rubric).delete()
-
         # The stored item may be from an earlier run, with another group or rubric than this judge had.
         item = build_item(candidate, board)
         item.pk = item_id
         scores = {score.name: score for score in candidate.judge_scores}
-        for criterion in candidate.criteria:
-            labels.append(_build_label(item, criterion.name, scores.get(criterion.name), judge=judge))
-    Label.objects.bulk_create(labels, batch_size=500)
+        labels_by_item[item_id] = [
+            _build_label(item, criterion.name, scores.get(criterion.name), judge=judge)
+            for criterion in candidate.criteria
+        ]
+    return labels_by_item
+
+
+def store_judge_labels(board: Board, labels_by_item: dict[int, list[Label]], *, judge: str) -> None:
+    """A judge's first readable scores for an output stand. They replace a verdict that could not be read.
+
+    Call this with the board locked.
+    """
+    stored = board.labels.filter(kind=AnnotatorKind.MODEL, judge=judge)
+    scored = set(rows_among(stored.exclude(value=UNSCORED), "item", labels_by_item, "item", "rubric"))
+    new_labels = []
+    for labels in labels_by_item.values():
+        new_labels.extend(label for label in labels if (label.item_id, label.rubric) not in scored)
+    unscored = rows_among(stored.filter(value=UNSCORED), "item", labels_by_item, "pk", "item", "rubric")
+    replaced = {(label.item_id, label.rubric) for label in new_labels}
+    delete_rows(Label, [pk for pk, item_id, rubric in unscored if (item_id, rubric) in replaced])
+    PreparedRows.of_instances(Label, new_labels).insert()
 
 
 def _build_label(item: Item, criterion: str, score: CriterionScore | None, *, judge: str) -> Label:

@@ -6,15 +6,15 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.audit import audit
-from evalplatform.core.db.bulk_sql import chunks, rows_among
+from evalplatform.core.db.bulk_sql import PreparedRows, chunks, rows_among
 from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.core.models import User
 from evalplatform.gateway.selectors import find_models, still_the_same
 from evalplatform.jobs import lanes
 from evalplatform.jobs.models import Status
 from evalplatform.review import registry
-from evalplatform.review.actions.boards import destination_board, writable_board
-from evalplatform.review.actions.sending import store_items
+from evalplatform.review.actions.boards import writable_board
+from evalplatform.review.actions.sending import link_to_source, store_idle_items, take_sample
 from evalplatform.review.models import MAX_NAME_LENGTH, Judging, PairJudgement, PairReply
 from evalplatform.review.selectors.judgings import unscored_pair_ids
 from evalplatform.scoring.judging.judges import check_judges, judge_name
@@ -40,13 +40,14 @@ def judge_pairs(
     (model,) = find_models([judge], field="judge")
     chosen_rubric = find_rubric(rubric, rubric_version)
     batch = registry.sources[source](source_id)
-    if not all(candidate.is_pair for candidate in batch.candidates):
+    if not batch.has_pairs:
         detail = _("Only the answers of a comparison or a batch can be judged in pairs.")
         raise Refusal(detail, field="source")
     check_judges([model], batch.contestants)
+    destination, candidates = store_idle_items(actor, batch, take_sample(batch, limit), board=board)
     with transaction.atomic():
-        destination = destination_board(batch.board, name=board)
-        candidates = store_items(actor, destination, batch, limit=limit)
+        writable_board(destination.pk)
+        link_to_source(destination, batch, candidates)
         judging = Judging(
             board=destination,
             user=actor,
@@ -100,7 +101,7 @@ def _start(judging: Judging, *, new_item_ids: set[int], retry_ids: list[int]) ->
         PairJudgement(item_id=item_id, judging=judging, lane=lanes.BULK, resource=judging.model.provider_id)
         for item_id in sorted(new_item_ids)
     ]
-    PairJudgement.objects.bulk_create(new_judgements, batch_size=500)
+    PreparedRows.of_instances(PairJudgement, new_judgements).insert()
     lanes.wake(lanes.BULK)
     audit(
         judging.user,

@@ -12,13 +12,14 @@ from django.utils.translation import gettext_lazy
 from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.api.responses import described
 from evalplatform.core.audit import audit
-from evalplatform.core.db.bulk_sql import chunks, insert_rows, rows_among
+from evalplatform.core.db.bulk_sql import PreparedRows, chunks, insert_rows, rows_among, update_among
 from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.core.models import User
+from evalplatform.jobs.staging import ShortTransactions
 from evalplatform.review import registry
-from evalplatform.review.actions.boards import destination_board, locked_board
+from evalplatform.review.actions.boards import destination_board, locked_board, writable_board
 from evalplatform.review.actions.guidelines import resolve_guideline
-from evalplatform.review.actions.judge_labels import store_judge_labels
+from evalplatform.review.actions.judge_labels import build_judge_labels, store_judge_labels
 from evalplatform.review.candidates import build_item, item_key
 from evalplatform.review.desk.tallying import tally
 from evalplatform.review.models import MAX_NAME_LENGTH, Board, Item, Placement, Sending
@@ -26,6 +27,7 @@ from evalplatform.review.registry import ReviewBatch, ReviewCandidate
 from evalplatform.review.selectors.boards import ReviewBoardRow, board_row
 
 MAX_ITEMS = 5000
+ITEMS_PER_STEP = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,15 +51,19 @@ def send_to_review(
     """Opens the source's items at the desk. Those that are in review or decided already stay as they are."""
     require(actor, Ability.STAFF)
     batch = registry.sources[source](source_id)
+    sample = take_sample(batch, limit)
+    kind = Item.Kind.VOTE if batch.has_pairs else Item.Kind.LABEL
+    guideline = resolve_guideline(kind, guideline)
+    destination, candidates = store_idle_items(actor, batch, sample, board=board)
+    judge = batch.judge[:MAX_NAME_LENGTH]
+    judge_labels = build_judge_labels(destination, candidates, judge=judge)
     with transaction.atomic():
-        destination = destination_board(batch.board, name=board)
-        candidates = store_items(actor, destination, batch, limit=limit)
-        kind = Item.Kind.VOTE if batch.candidates[0].is_pair else Item.Kind.LABEL
-        guideline = resolve_guideline(kind, guideline)
+        writable_board(destination.pk)
+        link_to_source(destination, batch, candidates)
         for_one, for_two = _split_by_reviewers(candidates, kind=kind, reviewers=reviewers)
         _open_items(for_one, needed=1, guideline=guideline)
         _open_items(for_two, needed=2, guideline=guideline)
-        store_judge_labels(destination, candidates, judge=batch.judge[:MAX_NAME_LENGTH])
+        store_judge_labels(destination, judge_labels, judge=judge)
         opened = len(for_one) + len(for_two)
         audit(actor, "review.send", destination, source=source, source_id=source_id, items=opened)
     return SentToReview(
@@ -68,46 +74,46 @@ def send_to_review(
     )
 
 
-def store_items(
-    actor: User, board: Board, batch: ReviewBatch, *, limit: int | None
-) -> dict[int, ReviewCandidate]:
-    """Makes an idle item of each candidate that the board lacks. Returns all candidates by item id."""
-    candidates = _sample(batch.candidates, limit)
-    id_of_key = dict(rows_among(board.items.all(), "key", candidates, "key", "pk"))
-    new_items = []
-    for key, candidate in candidates.items():
-        if key not in id_of_key:
-            item = build_item(candidate, board)
-            item.sender = actor
-            new_items.append(item)
-    # In the source's order, a reviewer could tell a model or a group by its place.
-    random.shuffle(new_items)
-    for item in Item.objects.bulk_create(new_items, batch_size=200):
-        id_of_key[item.key] = item.pk
-    link_to_source(board, batch, id_of_key.values())
-    return {id_of_key[key]: candidate for key, candidate in candidates.items()}
-
-
-def _sample(candidates: list[ReviewCandidate], limit: int | None) -> dict[str, ReviewCandidate]:
-    """Returns distinct candidates by their key. The same limit always takes the same sample."""
-    # Of several attempts with one output, the last that the judge scored stands for all.
-    by_key = {item_key(candidate): candidate for candidate in sorted(candidates, key=_how_fully_judged)}
-    # Digests are in no meaningful order, so the first of them are a fair sample.
-    keys = sorted(by_key)[:limit]
-    if not keys:
+def take_sample(batch: ReviewBatch, limit: int | None) -> dict[str, ReviewCandidate]:
+    """Returns the first distinct candidates by their key, and loads no further ones."""
+    sample: dict[str, ReviewCandidate] = {}
+    for candidate in batch.candidates:
+        sample.setdefault(item_key(candidate), candidate)
+        if len(sample) > MAX_ITEMS:
+            detail = _("That is more than %(limit)d items, the most that go at once. Send a sample.")
+            raise Refusal(detail % {"limit": MAX_ITEMS}, field="limit")
+        if len(sample) == limit:
+            break
+    if not sample:
         detail = _("There is no finished answer, or pair of answers, to review.")
         raise Conflict(detail, code="nothing_to_review")
-    if len(keys) > MAX_ITEMS:
-        detail = _("That is %(count)d items, and at most %(limit)d go at once. Send a sample.")
-        raise Refusal(detail % {"count": len(keys), "limit": MAX_ITEMS}, field="limit")
-    return {key: by_key[key] for key in keys}
+    return sample
 
 
-def _how_fully_judged(candidate: ReviewCandidate) -> int:
-    """A readable reply from the judge ranks above an unreadable one, and that above none."""
-    if candidate.judge_scores is None:
-        return 0
-    return 2 if candidate.judge_scores else 1
+def store_idle_items(
+    actor: User, batch: ReviewBatch, sample: dict[str, ReviewCandidate], *, board: str
+) -> tuple[Board, dict[int, ReviewCandidate]]:
+    """Makes an item of each candidate that the board lacks. Returns the board, and the candidates by item id.
+
+    An idle item is on nobody's desk and in no report, so these are stored ahead, a few at a time.
+    """
+    transactions = ShortTransactions()
+    with transactions.next():
+        destination = destination_board(batch.board, name=board)
+    stored_keys = {key for (key,) in rows_among(destination.items.all(), "key", sample, "key")}
+    new_keys = [key for key in sample if key not in stored_keys]
+    # The order must not let a reviewer tell a model or a group by its place.
+    random.shuffle(new_keys)
+    for keys in chunks(new_keys, ITEMS_PER_STEP):
+        items = [build_item(sample[key], destination) for key in keys]
+        for item in items:
+            item.sender = actor
+        prepared = PreparedRows.of_instances(Item, items)
+        with transactions.next():
+            writable_board(destination.pk)
+            prepared.insert()
+    id_of_key = dict(rows_among(destination.items.all(), "key", sample, "key", "pk"))
+    return destination, {id_of_key[key]: candidate for key, candidate in sample.items()}
 
 
 def link_to_source(board: Board, batch: ReviewBatch, item_ids: Iterable[int]) -> None:
@@ -158,8 +164,7 @@ def _undisputed_subjects(subjects: set[str]) -> set[str]:
 
 
 def _open_items(item_ids: list[int], *, needed: int, guideline: str) -> None:
-    for chunk in chunks(item_ids):
-        Item.objects.filter(pk__in=chunk).update(state=Item.State.OPEN, needed=needed, guideline=guideline)
+    update_among(Item.objects.all(), item_ids, state=Item.State.OPEN, needed=needed, guideline=guideline)
 
 
 def withdraw_items(*, actor: User, board: Board) -> int:
@@ -168,13 +173,11 @@ def withdraw_items(*, actor: User, board: Board) -> int:
     with transaction.atomic():
         locked_board(board.pk)
         waiting = board.items.filter(state=Item.State.OPEN)
-        items = list(waiting.select_for_update(no_key=True).defer("frozen_material", "criteria"))
-        unanswered_ids = [item.pk for item in items if not item.answers_in]
-        for chunk in chunks(unanswered_ids):
-            Item.objects.filter(pk__in=chunk).update(state=Item.State.IDLE, needed=0)
-        for item in items:
-            if item.answers_in:
-                item.needed = item.answers_in
-                tally(item)
-        audit(actor, "review.withdraw", board, items=len(items))
-    return len(items)
+        answer_counts = dict(waiting.select_for_update(no_key=True).values_list("pk", "answers_in"))
+        unanswered_ids = [item_id for item_id, count in answer_counts.items() if not count]
+        update_among(Item.objects.all(), unanswered_ids, state=Item.State.IDLE, needed=0)
+        for item in waiting.filter(answers_in__gt=0).defer("frozen_material", "criteria"):
+            item.needed = item.answers_in
+            tally(item)
+        audit(actor, "review.withdraw", board, items=len(answer_counts))
+    return len(answer_counts)

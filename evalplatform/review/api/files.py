@@ -41,6 +41,7 @@ class BoardImportViewSet(Resource):
     queryset = BoardImport.objects.select_related("user").defer("row_ids", "texts")
     serializer_class = BoardImportSerializer
     filterset_class = OnBoardFilter
+    prepares_first = ("withdraw",)
 
     @extend_schema(request=None, responses=serializer_for(WithdrawnImport))
     @action(detail=True, methods=["post"])

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from evalplatform.core.db.bulk_sql import insert_rows
 from evalplatform.core.errors import Refusal
 from evalplatform.core.tables.headers import column_key
 from evalplatform.core.tables.sheets import refuse_rows
@@ -32,7 +31,6 @@ from evalplatform.review.models import (
     TIE,
     UNSCORED,
     Board,
-    Label,
 )
 from evalplatform.review.spellings import Spellings, annotator_key, id_key, name_key, spellings_in
 
@@ -191,13 +189,11 @@ def _has_digit(text: str) -> bool:
     return any(character.isdigit() for character in text)
 
 
-def store_labels(board: Board, labels: list[tuple[int, LabelRow]]) -> MergedRows:
+def merge_labels(board: Board, labels: list[tuple[int, LabelRow]]) -> MergedRows:
     stored = stored_rows(board.labels.all(), LabelRow)
     respelling = Respelling(labels, _spellings_by_field(board))
     merged = merge_rows(labels, stored, identify=_identity, respelling=respelling)
     _refuse_too_many_labels([*stored.values(), *merged.new_rows])
-    values = ((board.pk, *label) for label in merged.new_rows)
-    insert_rows(Label, ["board_id", *LabelRow._fields], values)
     return merged
 
 

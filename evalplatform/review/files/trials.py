@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from evalplatform.core.db.bulk_sql import insert_rows
 from evalplatform.core.tables.sheets import refuse_rows
 from evalplatform.core.tables.writing import Table
 from evalplatform.review.files.cells import TOTAL_WORDS, BoardFile, RowCells, parse_rows, require_columns
 from evalplatform.review.files.merging import MergedRows, Respelling, RowIdentity, merge_rows, stored_rows
-from evalplatform.review.models import AnnotatorKind, Board, Trial
+from evalplatform.review.models import AnnotatorKind, Board
 from evalplatform.review.spellings import id_key, spellings_in
 
 REQUIRED_COLUMNS = ["task_id", "trial", "reward"]
@@ -55,22 +54,19 @@ def _refuse_total_row(trials: list[tuple[int, TrialRow]]) -> None:
         raise refuse_rows([(last_number, _("It is the sum of the rows above. Delete it."))])
 
 
-def store_trials(board: Board, trials: list[tuple[int, TrialRow]]) -> MergedRows:
+def merge_trials(board: Board, trials: list[tuple[int, TrialRow]]) -> MergedRows:
     stored = board.trials.all()
     spellings = {
         "system": spellings_in(stored, "system"),
         "task": spellings_in(stored, "task", id_key),
         "trial": spellings_in(stored, "trial", id_key),
     }
-    merged = merge_rows(
+    return merge_rows(
         trials,
         stored_rows(stored, TrialRow),
         identify=_identity,
         respelling=Respelling(trials, spellings),
     )
-    values = ((board.pk, *trial) for trial in merged.new_rows)
-    insert_rows(Trial, ["board_id", *TrialRow._fields], values)
-    return merged
 
 
 def _identity(row: TrialRow) -> RowIdentity:

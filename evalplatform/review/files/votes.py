@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from evalplatform.core.db.bulk_sql import insert_rows
 from evalplatform.core.errors import Refusal
 from evalplatform.core.tables.sheets import refuse_rows
 from evalplatform.core.tables.writing import Table
@@ -19,7 +18,7 @@ from evalplatform.review.files.cells import (
     require_columns,
 )
 from evalplatform.review.files.merging import MergedRows, Respelling, RowIdentity, merge_rows, stored_rows
-from evalplatform.review.models import HUMAN_OR_MODEL, AnnotatorKind, Board, Swap, Vote, Winner
+from evalplatform.review.models import HUMAN_OR_MODEL, AnnotatorKind, Board, Swap, Winner
 from evalplatform.review.spellings import Spellings, id_key, model_spellings, name_key, spellings_in
 
 MAX_MODELS = 200
@@ -151,7 +150,7 @@ def _with_inferred_swaps(votes: list[tuple[int, VoteRow]]) -> list[tuple[int, Vo
     return inferred
 
 
-def store_votes(board: Board, votes: list[tuple[int, VoteRow]]) -> MergedRows:
+def merge_votes(board: Board, votes: list[tuple[int, VoteRow]]) -> MergedRows:
     on_board = board.votes.all()
     models = model_spellings(board)
     spellings = {
@@ -168,8 +167,6 @@ def store_votes(board: Board, votes: list[tuple[int, VoteRow]]) -> MergedRows:
     stored = stored_rows(on_board, VoteRow)
     merged = merge_rows(votes, stored, identify=_identity, respelling=respelling, keep_contradictions=True)
     _refuse_too_many_models([*stored.values(), *merged.new_rows], models)
-    values = ((board.pk, *vote) for vote in merged.new_rows)
-    insert_rows(Vote, ["board_id", *VoteRow._fields], values)
     return merged
 
 
