@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from operator import itemgetter
 from typing import IO, Any
 
 from django.db import transaction
@@ -32,7 +31,6 @@ from evalsets.selectors.imports import Additions, additions_to, problems_in
 TITLE_LENGTH = 120
 MAX_WRITER_LENGTH = 100
 CASES_PER_STEP = 500
-REVISION_COLUMNS = [field.attname for field in Revision._meta.concrete_fields if not field.primary_key]
 
 
 def lock_set(evalset_id: int) -> None:
@@ -128,7 +126,9 @@ def revision_row(actor: User, case: Case, data: CaseData, *, number: int) -> dic
 
 def prepare_revisions(rows: Iterable[dict[str, Any]]) -> PreparedRows:
     """Takes what `revision_row` returned. It makes no model objects, since an import has thousands."""
-    return PreparedRows(Revision, REVISION_COLUMNS, map(itemgetter(*REVISION_COLUMNS), rows))
+    listed = list(rows)
+    names = list(listed[0]) if listed else []
+    return PreparedRows(Revision, names, (list(row.values()) for row in listed))
 
 
 def _take_writer(data: CaseData) -> tuple[str, CaseData]:

@@ -61,6 +61,8 @@ class PreparedRows:
 
     def insert(self, **key_columns: Sequence[int]) -> None:
         """A row that is there already is left alone. A keyword adds a column, with a key for each row."""
+        if not self._rows:
+            return
         names = [*self._names, *key_columns]
         rows = self._rows
         if key_columns:
