@@ -4,17 +4,17 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
 from evalplatform.chat.messages import SYSTEM, Message, last_user_position
 from evalplatform.chat.requests import ChatRequest
+from evalplatform.core.accounts.bindings import UNBOUND, Binding, checked_name
 from evalplatform.core.accounts.rate_limits import check_rate_limit
 from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.audit import audit
-from evalplatform.core.errors import Refusal, TooLarge
+from evalplatform.core.db.bulk_sql import rows_among
+from evalplatform.core.errors import Refusal
 from evalplatform.core.models import Actor, User
-from evalplatform.core.web.middleware import MAX_UPLOAD_BYTES
 from evalplatform.gateway.calling.calls import Call
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.gateway.parameters.serializers import given_parameters
@@ -23,7 +23,7 @@ from trajectories import search
 from trajectories.assembly.outline import Turn
 from trajectories.costs import TracePrices
 from trajectories.dialects import read_span
-from trajectories.importing import read_file
+from trajectories.importing import read_parts
 from trajectories.models import Rerun, Store, Trajectory
 from trajectories.otlp.batches import SpanBatch
 from trajectories.rerunning.playback import PlannedRerun, TrajectoryPlayback
@@ -43,14 +43,20 @@ def receive_batch(*, actor: User, batch: SpanBatch) -> None:
         store_spans(parsed_spans, batch.events, binding=actor.binding)
 
 
-def import_file(*, actor: Actor, name: str, file: Any) -> list[int]:
-    """Imports all of a file or none of it, and returns the ids of its trajectories."""
+def import_file(*, actor: Actor, name: str, file: Any, app: str = "", environment: str = "") -> list[int]:
+    """Imports all of a file or none of it, and returns the ids of its trajectories.
+
+    The app and the environment overrule what the file says, and a bound token overrules them.
+    """
     require(actor, Ability.SEND_TRACES)
-    content = file.read(MAX_UPLOAD_BYTES + 1)
-    if len(content) > MAX_UPLOAD_BYTES:
-        raise TooLarge(_("The file is larger than %(limit)s.") % {"limit": filesizeformat(MAX_UPLOAD_BYTES)})
-    imported = read_file(name, content)
-    ids = store_spans(imported.spans, imported.events, imported.labels)
+    bound = actor.binding if isinstance(actor, User) else UNBOUND
+    binding = Binding(bound.app or checked_name(app), bound.environment or checked_name(environment))
+    ids = []
+    for part in read_parts(name, file, binding):
+        ids += store_spans(part.spans, part.events, part.labels, binding)
+    # A later part may have moved an earlier part's trace into another trajectory.
+    remaining = {pk for (pk,) in rows_among(Trajectory.objects.all(), "pk", set(ids), "pk")}
+    ids = [pk for pk in dict.fromkeys(ids) if pk in remaining]
     audit(actor, "trajectory.import", file=as_label(name), trajectories=len(ids))
     return ids
 

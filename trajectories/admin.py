@@ -28,6 +28,7 @@ class TrajectoryAdmin(PageAdmin):
             *super().get_urls(),
             re_path(rf"^{ID}/$", guarded(self.replay_view), name="trajectories_trajectory_change"),
             re_path(rf"^{ID}/turns/{TURN_NUMBER}/$", guarded(self.replay_view), name="trajectories_turn"),
+            re_path(rf"^{ID}/transcript/$", guarded(self.replay_view), name="trajectories_transcript"),
             re_path(rf"^{ID}/compare/{ID}/$", guarded(self.compare_view), name="trajectories_compare"),
             re_path(rf"^spans/{ID}/$", guarded(self.span_view), name="trajectories_span"),
         ]
@@ -49,7 +50,7 @@ class TrajectoryAdmin(PageAdmin):
         )
 
     def replay_view(self, request: HttpRequest, pk: str, number: str = "") -> HttpResponse:
-        """Serves one page for every turn. The browser reads the turn's number from the address."""
+        """Serves one page for the transcript and every turn. The browser reads which from the address."""
         return self._render(
             request,
             "trajectory",

@@ -31,7 +31,7 @@ class TrajectoriesConfig(AppConfig):
         followers.append(lambda rename: rename.update("trajectories.Rerun", "model", "created_at"))
         schema.extra_steps.append(create_index)
         derived_tables["trajectories_search"] = fill_index
-        registry.periodic_tasks.extend([tasks.erase_expired, tasks.refresh_some_stale])
+        registry.periodic_tasks.extend([tasks.erase_expired, tasks.refresh_some_stale, tasks.price_some])
         add_links(
             SidebarSection.TOOLS,
             Link(_("Trajectories"), "timeline", "admin:trajectories_trajectory_changelist"),

@@ -1,4 +1,4 @@
-"""Reads a file of agent logs into spans. Start at `read_file`.
+"""Reads a file of agent logs into spans. Start at `read_parts`.
 
 A file holds OTLP/JSON, or conversations. A conversation is either a transcript, which is one list of
 messages, or a log of exchanges, each of which is a request's body with its response's.
@@ -7,16 +7,20 @@ messages, or a log of exchanges, each of which is a request's body with its resp
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Any
+from typing import IO, Any
 
+from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
 from evalplatform.chat.messages import Message
+from evalplatform.core.accounts.bindings import UNBOUND, Binding
 from evalplatform.core.errors import Refusal, TooLarge
 from evalplatform.core.text.canonical import DECODER, MAX_DEPTH, is_too_deep
-from trajectories.dialects import read_span
+from evalplatform.core.web.middleware import MAX_UPLOAD_BYTES
+from trajectories.dialects import exported_file, read_span
 from trajectories.otlp import from_json
 from trajectories.otlp.batches import MAX_RECORDS, SpanBatch
 from trajectories.parsing import bodies
@@ -24,7 +28,9 @@ from trajectories.parsing.json_access import as_dict, as_number, first_list, fir
 from trajectories.parsing.messages import is_message, read_messages, role_of
 from trajectories.parsing.steps import LoggedEvent, ParsedSpan, Span, Step
 
-DIALECT = "file"
+DIALECT = exported_file.NAME
+EXPORT_OPENING = b'{"resource'
+MAX_LINE_BYTES = 64 * 2**20
 MESSAGE_LISTS = ("traj", "history", "messages", "input")
 TRANSCRIPT_SETTINGS = ["model", "tools", "temperature", "top_p", "max_tokens"]
 TRANSCRIPT_SETTINGS += ["reasoning_effort", "seed", "tool_choice", "extra_body"]
@@ -50,10 +56,44 @@ class FileCall:
     """This part of the file is kept as the attributes of the call's span."""
 
 
-def read_file(name: str, content: bytes) -> ImportedFile:
+def read_parts(name: str, file: IO[bytes], binding: Binding) -> Iterator[ImportedFile]:
+    """Yields a file whole. OTLP/JSON lines that are past the limits of a file are yielded one by one."""
+    content = file.read(MAX_UPLOAD_BYTES + 1)
+    try:
+        if len(content) > MAX_UPLOAD_BYTES:
+            raise TooLarge(
+                _("The file is larger than %(limit)s.") % {"limit": filesizeformat(MAX_UPLOAD_BYTES)}
+            )
+        whole = read_file(name, content, binding)
+    except TooLarge:
+        if not (content.startswith(EXPORT_OPENING) and b"\n" in content.rstrip() and file.seekable()):
+            raise
+    else:
+        yield whole
+        return
+    # The first pass only checks, so that nothing is stored of a file that has a bad line.
+    for _part in _export_lines(file, binding):
+        pass
+    yield from _export_lines(file, binding)
+
+
+def _export_lines(file: IO[bytes], binding: Binding) -> Iterator[ImportedFile]:
+    file.seek(0)
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), start=1):
+        try:
+            if len(line) > MAX_LINE_BYTES:
+                raise TooLarge(_("It is larger than %(limit)s.") % {"limit": filesizeformat(MAX_LINE_BYTES)})
+            if line.strip():
+                yield _read_exports(_parse_documents(line), binding)
+        except Refusal as refusal:
+            detail = _("Line %(number)d: %(cause)s") % {"number": number, "cause": refusal.detail}
+            raise type(refusal)(detail, field="file") from None
+
+
+def read_file(name: str, content: bytes, binding: Binding = UNBOUND) -> ImportedFile:
     documents = _parse_documents(content)
     if any(isinstance(document, dict) and document.keys() & from_json.SIGNALS for document in documents):
-        return _read_exports(documents)
+        return _read_exports(documents, binding)
     if is_too_deep(documents, MAX_DEPTH + 1):
         raise _too_deep()
     conversations = _conversations_in(documents)
@@ -62,7 +102,7 @@ def read_file(name: str, content: bytes) -> ImportedFile:
     imported = ImportedFile()
     for position, conversation in enumerate(conversations, start=1):
         try:
-            spans = _read_conversation(conversation)
+            spans = _read_conversation(conversation, binding)
         except Refusal as refusal:
             prefix = _("Entry %(number)d: ") % {"number": position} if has_several else ""
             raise Refusal(prefix + refusal.detail, field="file") from None
@@ -114,7 +154,7 @@ def _parse_documents(content: bytes) -> list[Any]:
     return documents
 
 
-def _read_exports(documents: list[Any]) -> ImportedFile:
+def _read_exports(documents: list[Any], binding: Binding) -> ImportedFile:
     batch = SpanBatch()
     for position, document in enumerate(documents, start=1):
         if not as_dict(document).keys() & from_json.SIGNALS:
@@ -128,14 +168,15 @@ def _read_exports(documents: list[Any]) -> ImportedFile:
             raise type(refusal)(refusal.detail, field="file") from None
     if batch.rejections or not batch.spans:
         raise Refusal(batch.rejection_message or _("The file holds no spans."), field="file")
-    return ImportedFile([read_span(span) for span in batch.spans], batch.events)
+    labels = {span.trace_id: label for span in batch.spans if (label := exported_file.label_of(span))}
+    return ImportedFile([read_span(span) for span in batch.spans], batch.events, labels)
 
 
 def _is_exchange(record: Any) -> bool:
     return isinstance(record, dict) and isinstance(record.get("request"), dict)
 
 
-def _read_conversation(conversation: Any) -> list[ParsedSpan]:
+def _read_conversation(conversation: Any, binding: Binding) -> list[ParsedSpan]:
     """Returns one trace: a root span for the whole conversation, and a span for each model call."""
     record: dict[str, Any] = {}
     if isinstance(conversation, list) and any(_is_exchange(entry) for entry in conversation):
@@ -145,8 +186,10 @@ def _read_conversation(conversation: Any) -> list[ParsedSpan]:
         calls = _transcript_calls(record)
     if not calls:
         raise Refusal(_("There is no model call: no message has the role “assistant”."))
-    # The same conversation gets the same id, so importing it twice stores it once.
+    # The same conversation gets the same id, so importing it twice into one app stores it once.
     encoded = json.dumps(conversation, sort_keys=True).encode()
+    if binding != UNBOUND:
+        encoded += json.dumps([binding.app, binding.environment]).encode()
     trace_id = hashlib.blake2b(encoded, digest_size=16).hexdigest()
     spans = [_root_span(trace_id, record)]
     for position, call in enumerate(calls, start=2):

@@ -9,6 +9,7 @@ from evalplatform.core.db.bulk_sql import rows_among
 from evalplatform.core.percentiles import nearest_rank
 from evalplatform.core.rounding import round_half_up
 from trajectories.assembly.outline import Turn
+from trajectories.deployments import PRODUCTION
 from trajectories.models import Facet, Mark, StoredSpan, Trajectory
 from trajectories.storage.refreshing import prompt_facet
 from trajectories.storage.summaries import SpanSummary, stored_tokens
@@ -28,10 +29,12 @@ class Traffic:
     is_sample: bool
 
 
-def traffic_of(name: str, version: int, since: datetime) -> Traffic:
-    """Sums up the calls that have used this version since a time, in the latest trajectories."""
+def traffic_of(name: str, version: int, since: datetime, environment: str = PRODUCTION) -> Traffic:
+    """Sums up the calls that have used this version since a time, in an environment's latest trajectories."""
     facets = Facet.objects.filter(kind="prompt_version", value=prompt_facet(name, str(version)))
-    trajectories = Trajectory.objects.filter(pk__in=facets.values("trajectory"), ended_at__gte=since)
+    trajectories = Trajectory.objects.filter(
+        pk__in=facets.values("trajectory"), environment=environment, ended_at__gte=since
+    )
     latest = list(trajectories.order_by("-ended_at").only("started_at", "packed_outline")[:MAX_TRAJECTORIES])
     turns = _turns_since(latest, [name, str(version)], since)
     mark_counts: Counter[str] = Counter()

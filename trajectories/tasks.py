@@ -1,10 +1,12 @@
 """Defines the periodic tasks. Each does only a little at a time, so that other work is not kept waiting."""
 
+from trajectories.fees import price_trajectories
 from trajectories.models import Store
 from trajectories.storage.erasing import erase, past_retention
 from trajectories.storage.refreshing import refresh_stale
 
 MAX_ERASING_SECONDS = 1
+MAX_PRICING_SECONDS = 1
 MAX_REFRESHED = 3
 
 
@@ -16,3 +18,7 @@ def erase_expired() -> None:
 def refresh_some_stale() -> None:
     """Assembles long trajectories that have new spans, so that a reader seldom has to wait for that."""
     refresh_stale(limit=MAX_REFRESHED)
+
+
+def price_some() -> None:
+    price_trajectories(seconds=MAX_PRICING_SECONDS)

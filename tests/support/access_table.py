@@ -137,6 +137,7 @@ staff      GET               labs/{lab}/runs/1/code/
 
 staff      GET               trajectories/
 staff      GET               trajectories/choices/
+staff      GET               trajectories/export/
 senders    POST              trajectories/import/
 admins     GET,PUT           trajectories/retention/
 admins     POST              trajectories/delete-end-user/
@@ -148,6 +149,7 @@ staff      GET               trajectories/{trajectory}/search/?q=refund
 staff      GET               trajectories/{trajectory}/spans/
 staff      GET               trajectories/{trajectory}/spans/{span}/
 staff      GET               trajectories/{trajectory}/spans/{span}/values/0/
+staff      GET               trajectories/{trajectory}/transcript/
 staff      GET               trajectories/{trajectory}/turns/2/
 staff      GET               trajectories/{trajectory}/turns/2/diff/
 staff      GET               trajectories/{trajectory}/turns/2/input/
@@ -269,6 +271,7 @@ admins     POST              /admin/gateway/provider/scripted/  302
 admins     GET               /admin/gateway/provider/choose-models/  302
 staff      GET               /admin/trajectories/trajectory/
 staff      GET               /admin/trajectories/trajectory/{trajectory}/
+staff      GET               /admin/trajectories/trajectory/{trajectory}/transcript/
 staff      GET               /admin/trajectories/trajectory/{trajectory}/turns/2/
 staff      GET               /admin/trajectories/trajectory/{trajectory}/compare/{trajectory}/
 staff      GET               /admin/trajectories/trajectory/spans/{span}/  302

@@ -1,23 +1,35 @@
 """Filters the list of trajectories."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import django_filters
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils.translation import gettext_lazy as _
+from rest_framework.exceptions import ValidationError
 
 from evalplatform.core.api.filters import Since, Until
+from evalplatform.core.api.validation import refusal_from, refuse_unknown_names
 from trajectories import search
 from trajectories.models import ContentReference, Facet, Mark, StoredSpan, Trace, Trajectory
 from trajectories.parsing.model_names import undated
 from trajectories.search.terms import hex_id_in, query_terms
-from trajectories.selectors.index import facet_values
+from trajectories.selectors.listing import facet_values
 from trajectories.storage.refreshing import prompt_facet
 from trajectories.storage.summaries import MAX_LABEL
 
 Trajectories = QuerySet[Trajectory]
 MAX_MODEL_NAMES = 10_000
 MAX_QUERY_LENGTH = 200
+COLUMN_OF_ORDERING = {
+    "fee": "fee",
+    "duration": "duration_ms",
+    "duration_ms": "duration_ms",
+    "turn_count": "turn_count",
+    "started_at": "started_at",
+    "ended_at": "ended_at",
+}
+ORDERINGS = [*COLUMN_OF_ORDERING, *(f"-{name}" for name in COLUMN_OF_ORDERING)]
 
 
 def _with_facet(kind: str, **value: Any) -> Q:
@@ -27,6 +39,15 @@ def _with_facet(kind: str, **value: Any) -> Q:
     if kind == "end_user":
         return Q(pk__in=facets.values("trajectory"))
     return Q(Exists(facets.filter(trajectory=OuterRef("pk"))))
+
+
+class EndedBefore(Since):
+    """With `since`, this keeps the trajectories that were last active in a period."""
+
+    def __init__(self) -> None:
+        super().__init__("ended_at")
+        self.lookup_expr = "lt"
+        self.extra["help_text"] = _("Last active before this time.")
 
 
 class TrajectoryFilter(django_filters.FilterSet):
@@ -42,9 +63,15 @@ class TrajectoryFilter(django_filters.FilterSet):
     prompt_version = django_filters.CharFilter(method="by_prompt_version")
     since = Since("ended_at")
     until = Until("started_at")
+    ended_before = EndedBefore()
     has_turns = django_filters.BooleanFilter("turn_count", method="by_turns")
     q = django_filters.CharFilter(
         method="by_text", max_length=MAX_QUERY_LENGTH, help_text=_("Words in a row, or an id.")
+    )
+    ordering = django_filters.ChoiceFilter(
+        choices=[(name, name) for name in ORDERINGS],
+        method="in_order",
+        help_text=_("A minus sign puts the highest first. Unknown values come last."),
     )
 
     @classmethod
@@ -53,6 +80,11 @@ class TrajectoryFilter(django_filters.FilterSet):
         added.field_name = added.field_name or name
         cls.declared_filters[name] = added
         cls.base_filters[name] = added
+
+    def in_order(self, rows: Trajectories, name: str, ordering: str) -> Trajectories:
+        column = F(COLUMN_OF_ORDERING[ordering.removeprefix("-")])
+        direction = column.desc if ordering.startswith("-") else column.asc
+        return rows.order_by(direction(nulls_last=True), "-ended_at", "-id")
 
     def by_conversation(self, rows: Trajectories, name: str, value: str) -> Trajectories:
         return rows.filter(external_id=value[:MAX_LABEL])
@@ -82,3 +114,13 @@ class TrajectoryFilter(django_filters.FilterSet):
             references = ContentReference.objects.filter(content__in=search.backend().matching(terms))
             matches |= Q(pk__in=references.values("trajectory"))
         return rows.filter(matches)
+
+
+def filtered_trajectories(query: Mapping[str, Any]) -> Trajectories:
+    """Returns what the list gives for this query, or refuses a query that the list would refuse."""
+    refuse_unknown_names(query, TrajectoryFilter.base_filters)
+    filters = TrajectoryFilter(query, Trajectory.objects.filter(span_count__gt=0))
+    if not filters.is_valid():
+        raise refusal_from(ValidationError(filters.errors))
+    rows: Trajectories = filters.qs
+    return rows

@@ -3,6 +3,7 @@
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
+from evalplatform.core.accounts.bindings import MAX_NAME_LENGTH
 from evalplatform.core.api.fields import OptionalText, Text
 from evalplatform.gateway.parameters.serializers import ParametersSerializer
 from trajectories.api.filters import MAX_QUERY_LENGTH
@@ -13,6 +14,12 @@ MAX_RETENTION_DAYS = 36_500
 
 class TraceFileSerializer(serializers.Serializer):
     file = serializers.FileField()
+    app = serializers.CharField(
+        max_length=MAX_NAME_LENGTH, default="", allow_blank=True, help_text=_("Overrules what the file says.")
+    )
+    environment = serializers.CharField(
+        max_length=MAX_NAME_LENGTH, default="", allow_blank=True, help_text=_("Overrules what the file says.")
+    )
 
 
 class NewRerunSerializer(serializers.Serializer):
@@ -30,6 +37,10 @@ class NewRerunSerializer(serializers.Serializer):
 
 class TrajectorySearchQuerySerializer(serializers.Serializer):
     q = serializers.CharField(max_length=MAX_QUERY_LENGTH)
+
+
+class TranscriptQuerySerializer(serializers.Serializer):
+    start = serializers.IntegerField(min_value=1, default=1, help_text=_("The number of the first turn."))
 
 
 class TextRangeQuerySerializer(serializers.Serializer):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.parsers import MultiPartParser
@@ -21,18 +22,18 @@ from trajectories.api.requests import (
     RetentionSerializer,
     TraceFileSerializer,
 )
+from trajectories.api.streaming import JSON_LINES, StreamedLines
 from trajectories.api.turns import TurnRoutes
+from trajectories.exporting import export_lines
+from trajectories.fees import price_trajectories
 from trajectories.models import Store, Trajectory
-from trajectories.selectors.index import (
-    TraceChoices,
-    TrajectoryIndex,
-    TrajectoryRow,
-    filter_choices,
-    trajectory_index,
-    trajectory_row,
-)
+from trajectories.selectors.index import TrajectoryIndex, trajectory_index
+from trajectories.selectors.listing import TraceChoices, TrajectoryRow, filter_choices, trajectory_rows
 from trajectories.storage.erasing import past_retention
 from trajectories.storage.refreshing import refresh_stale
+
+# A list that is sorted by fee first prices what has only just arrived, for at most this long.
+MAX_PRICING_SECONDS = 0.2
 
 
 @dataclass
@@ -63,14 +64,23 @@ class TrajectoryViewSet(TurnRoutes):
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Lists the trajectories, the most recently active first."""
         refresh_stale()
+        if request.query_params.get("ordering", "").endswith("fee"):
+            price_trajectories(seconds=MAX_PRICING_SECONDS)
         # The ids come from a database index alone, and only one page of rows is then read.
         ids: Any = self.filter_queryset(self.get_queryset()).values_list("pk", flat=True)
         if "q" in request.query_params:
             # To take every id that a search finds is quicker than to search again for the count.
             ids = list(ids)
         page_ids = self.paginate_queryset(ids) or []
-        page = Trajectory.objects.filter(pk__in=page_ids).defer("packed_outline")
-        return self.get_paginated_response(as_json([trajectory_row(trajectory) for trajectory in page]))
+        return self.get_paginated_response(as_json(trajectory_rows(page_ids)))
+
+    @extend_schema(filters=True, responses={(200, JSON_LINES): OpenApiTypes.BINARY})
+    @action(detail=False)
+    def export(self, request: Request) -> StreamedLines:
+        """Returns all that the filters match as OTLP/JSON, one export request to a line. It imports again."""
+        refresh_stale()
+        ids = list(self.filter_queryset(self.get_queryset()).values_list("pk", flat=True))
+        return StreamedLines(export_lines(ids), "trajectories.otlp.jsonl")
 
     @extend_schema(responses=serializer_for(TrajectoryIndex))
     def retrieve(self, request: Request, pk: str) -> Response:
@@ -90,14 +100,14 @@ class TrajectoryViewSet(TurnRoutes):
         read_ability=Ability.SEND_TRACES,
     )
     def import_file(self, request: Request) -> Response:
-        file = self.parse(TraceFileSerializer)["file"]
-        ids = actions.import_file(actor=self.actor, name=file.name, file=file)
+        fields = self.parse(TraceFileSerializer)
+        ids = actions.import_file(actor=self.actor, name=fields["file"].name, **fields)
         return respond(ImportedTrajectories(ids), status=201)
 
     @extend_schema(responses=serializer_for(TraceChoices))
     @action(detail=False)
     def choices(self, request: Request) -> Response:
-        """Returns the models and prompt versions that the list can be filtered by."""
+        """Returns the apps, models, prompt versions and other values that the list can be filtered by."""
         return respond(filter_choices())
 
     @extend_schema(parameters=[RetentionQuerySerializer], responses=serializer_for(RetentionState))

@@ -17,6 +17,7 @@ from trajectories.api.requests import (
     NewRerunSerializer,
     TextRangeQuerySerializer,
     TrajectorySearchQuerySerializer,
+    TranscriptQuerySerializer,
     WaterfallQuerySerializer,
 )
 from trajectories.assembly.outline import Turn
@@ -29,6 +30,7 @@ from trajectories.selectors.previews import WholeText
 from trajectories.selectors.reader import TrajectoryReader
 from trajectories.selectors.search import SearchMatches, search_trajectory
 from trajectories.selectors.spans import SentSpan, SpanRow, sent_span, waterfall, whole_span_value
+from trajectories.selectors.transcript import TranscriptPart, transcript_part
 from trajectories.selectors.turns import TurnDetail, TurnInput, turn_detail, turn_input
 from trajectories.storage.refreshing import refresh_stale
 
@@ -63,6 +65,13 @@ class TurnRoutes(Resource):
     def stored_span(self, pk: str, span: str) -> StoredSpan:
         spans = StoredSpan.objects.select_related("trace").filter(trace__trajectory=int(pk))
         return get_object_or_404(spans, pk=span)
+
+    @extend_schema(parameters=[TranscriptQuerySerializer], responses=serializer_for(TranscriptPart))
+    @action(detail=True)
+    def transcript(self, request: Request, pk: str) -> Response:
+        """Returns what was said, without instructions or tools' results, 50 turns at a time."""
+        query = validated(TranscriptQuerySerializer, request.query_params)
+        return respond(transcript_part(self.reader(pk), query["start"]))
 
     @extend_schema(parameters=[TURN_NUMBER], responses=serializer_for(TurnDetail))
     @action(detail=True, url_path=TURN_PATH)

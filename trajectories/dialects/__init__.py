@@ -8,6 +8,7 @@ import logging
 
 from trajectories.dialects import (
     claude_code,
+    exported_file,
     genai,
     google_adk,
     langfuse,
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 # The GenAI conventions come last, because most of the others build on them.
 DIALECTS = [
+    exported_file,
     google_adk,
     openinference,
     langfuse,

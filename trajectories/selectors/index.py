@@ -1,4 +1,4 @@
-"""Describes whole trajectories: a row of the list, and the index of turns. Neither loads any message."""
+"""Describes a whole trajectory by the index of its turns, which loads no message."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +9,7 @@ from evalplatform.core.api.responses import described
 from evalplatform.usage.totals import Usage
 from trajectories.assembly.outline import Turn
 from trajectories.costs import TracePrices
-from trajectories.models import Facet, Trajectory
+from trajectories.models import Trajectory
 from trajectories.selectors.capture_advice import capture_advice
 from trajectories.storage.summaries import CAPTURE_OFF, MarkCount, MarkName, PromptUsed, TrajectorySummary
 
@@ -29,15 +29,11 @@ class TrajectoryHead:
     span_count: int
     started_at: datetime
     ended_at: datetime
+    duration_ms: int | None = described(_("From the start of its first span to the end of its last."))
     marks: list[MarkCount]
     models: list[str]
     prompts: list[PromptUsed]
     end_users: list[str]
-
-
-@dataclass(kw_only=True)
-class TrajectoryRow(TrajectoryHead):
-    title: str = described(_("The start of the first user message."))
 
 
 @dataclass(kw_only=True)
@@ -58,13 +54,7 @@ class TrajectoryIndex(TrajectoryHead):
     turns: list[TurnRow]
 
 
-@dataclass
-class TraceChoices:
-    models: list[str]
-    prompts: list[PromptUsed]
-
-
-def _head(trajectory: Trajectory) -> TrajectoryHead:
+def trajectory_head(trajectory: Trajectory) -> TrajectoryHead:
     summary = TrajectorySummary.from_json(trajectory.summary)
     return TrajectoryHead(
         id=trajectory.pk,
@@ -78,6 +68,7 @@ def _head(trajectory: Trajectory) -> TrajectoryHead:
         span_count=trajectory.span_count,
         started_at=trajectory.started_at,
         ended_at=trajectory.ended_at,
+        duration_ms=trajectory.duration_ms,
         marks=summary.marks,
         models=summary.models,
         prompts=summary.prompts,
@@ -85,16 +76,12 @@ def _head(trajectory: Trajectory) -> TrajectoryHead:
     )
 
 
-def trajectory_row(trajectory: Trajectory) -> TrajectoryRow:
-    return TrajectoryRow(**vars(_head(trajectory)), title=trajectory.summary["title"])
-
-
 def trajectory_index(trajectory: Trajectory) -> TrajectoryIndex:
     turns = trajectory.outline.turns
     total = TracePrices().total(trajectory.outline)
     uncaptured = [turn for turn in turns if turn.gap == CAPTURE_OFF]
     return TrajectoryIndex(
-        **vars(_head(trajectory)),
+        **vars(trajectory_head(trajectory)),
         usage=total.usage,
         unknown_cost_calls=total.unknown_cost_calls,
         capture_advice=capture_advice(uncaptured[0]) if uncaptured else None,
@@ -111,16 +98,3 @@ def turn_row(turn: Turn) -> TurnRow:
         previous=turn.previous,
         duration_ms=turn.duration_ms,
     )
-
-
-def facet_values(kind: str, limit: int = 200) -> list[str]:
-    values = Facet.objects.filter(kind=kind).order_by("value").values_list("value", flat=True)
-    return list(values.distinct()[:limit])
-
-
-def filter_choices() -> TraceChoices:
-    prompts = []
-    for value in facet_values("prompt_version"):
-        name, _newline, version = value.rpartition("\n")
-        prompts.append(PromptUsed(name, version))
-    return TraceChoices(models=facet_values("model"), prompts=prompts)

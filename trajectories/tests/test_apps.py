@@ -1,11 +1,22 @@
 import itertools
 import json
+from datetime import UTC, datetime
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
+from rest_framework.test import APIClient
 
-from tests.support.traces import App, export, says, user
+from evalplatform.core.errors import Refusal
+from evalplatform.core.models import ApiToken
+from evalplatform.usage.models import Currency
+from tests.support.traces import App, asks, export, says, user
+from trajectories.api.filters import filtered_trajectories
 from trajectories.models import Content, Trajectory
+from trajectories.prompt_traffic import traffic_of
 from trajectories.storage.erasing import erase
+from trajectories.storage.refreshing import refresh_stale
+from trajectories.tasks import price_some
 
 URL = "/api/v1/trajectories/"
 SHOP = {"service.name": "shop"}
@@ -96,3 +107,87 @@ def test_every_release_and_tag_finds_its_conversation(api):
     post(api, chat("other"))
     for query in ({"release": "1"}, {"release": "2"}, {"tag": "退款"}):
         assert listed(api, "release", "tags", **query) == [("2", ["beta", "vip", "退款"])]
+
+
+def bound_client(api, **binding):
+    created = api.post("/api/v1/tokens/", binding, format="json").json()
+    assert binding.items() <= created.items()
+    client = APIClient()
+    client.credentials(HTTP_AUTHORIZATION=f"Bearer {created['token']}")
+    return client
+
+
+def test_a_bound_token_overrules_what_it_is_bound_to_and_nothing_else(api):
+    claims = {"evalplatform.app": "bank", "deployment.environment": "qa"}
+    post(bound_client(api, app="shop", environment="staging"), chat("both"), claims)
+    post(bound_client(api, app="shop"), chat("app"), claims)
+    assert listed(api, "external_id", "app", "environment") == [
+        ("app", "shop", "qa"),
+        ("both", "shop", "staging"),
+    ]
+
+
+def test_the_command_binds_a_token_for_a_new_service_user(api):
+    call_command("token", "shop-backend", "--app", "商店", "--environment", "staging")
+    token = ApiToken.objects.get(user__username="shop-backend")
+    assert (token.app, token.environment, token.user.role) == ("商店", "staging", "service")
+
+
+def test_a_file_goes_to_the_app_that_is_named_or_bound(api):
+    for client, fields in [
+        (api, {}),
+        (api, {"app": "shop"}),
+        (bound_client(api, app="bank"), {"app": "shop"}),
+    ]:
+        file = SimpleUploadedFile("chat.json", json.dumps([user("Hello"), says("Hi")]).encode())
+        assert client.post(URL + "import/", {"file": file, **fields}, format="multipart").status_code == 201
+    assert listed(api, "app") == [("bank",), ("default",), ("shop",)]
+
+
+def test_a_prompts_traffic_is_that_of_production(api):
+    prompt = {"evalplatform.prompt.name": "support", "evalplatform.prompt.version": "1"}
+    for environment in ("production", "staging", "staging"):
+        app = App().converse(user("Hello"), says("Hi"), more=prompt)
+        post(api, app.spans, {"deployment.environment": environment})
+    refresh_stale()
+    assert traffic_of("support", 1, datetime(2020, 1, 1, tzinfo=UTC)).calls == 1
+
+
+def costing(name, fee, calls):
+    app = App(name)
+    for _number in range(calls):
+        app.call(
+            [user("Hello")], says(f"Answer of {name}"), model="unpriced", more={"gen_ai.usage.cost": fee}
+        )
+    app.call([user("Hello")], asks("close_ticket"), model="unpriced")
+    return app.spans
+
+
+def test_the_list_sorts_by_fee_and_duration_with_the_unknown_last(api):
+    def order(ordering):
+        return [row["external_id"] for row in api.get(URL, {"ordering": ordering}).json()["results"]]
+
+    post(api, costing("dear", 10.0, 1) + costing("unknown", None, 2) + costing("cheap", 3.0, 3))
+    assert listed(api, "fee", "answer", external_id="cheap") == [("9", "Answer of cheap")]
+    assert (order("-fee"), order("fee")) == (["dear", "cheap", "unknown"], ["cheap", "dear", "unknown"])
+    assert order("-duration") == ["cheap", "unknown", "dear"]
+    post(api, costing("cheap", 3.0, 1))
+    assert order("-fee") == ["cheap", "dear", "unknown"]
+    assert api.get(URL, {"ordering": "size"}).status_code == 400
+
+
+def test_a_stored_fee_follows_a_change_of_prices(api):
+    post(api, costing("dear", 10.0, 1))
+    assert listed(api, "fee", ordering="fee") == [("10",)]
+    Currency.objects.update_or_create(pk=1, defaults={"code": "CNY", "per_usd": 7})
+    assert listed(api, "fee") == [("70",)]
+    price_some()
+    assert Trajectory.objects.get().fee == 70
+
+
+def test_a_filter_that_another_tool_applies_is_checked_as_the_lists_is(api):
+    post(api, chat(), SHOP)
+    assert [filtered_trajectories({"app": app}).count() for app in ("shop", "bank")] == [1, 0]
+    for query in ({"ap": "shop"}, {"since": "soon"}):
+        with pytest.raises(Refusal):
+            filtered_trajectories(query)

@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from evalplatform.core.errors import Refusal, TooLarge
 from tests.support.traces import App, asks, export, result, says, system, user
-from trajectories import actions, importing
+from trajectories import importing
 from trajectories.importing import read_file
 from trajectories.models import Trajectory
 
@@ -67,7 +67,7 @@ def test_a_refused_file_stores_nothing(api, api_as, monkeypatch):
     response = upload(api, [{"messages": CHAT}, {"messages": [user("Hi"), {"content": "Hello"}]}])
     assert (response.status_code, response.json()["detail"]) == (400, "Entry 2: Message 2 has no “role”.")
     assert upload(api_as("reviewer"), CHAT).status_code == 403
-    monkeypatch.setattr(actions, "MAX_UPLOAD_BYTES", 100)
+    monkeypatch.setattr(importing, "MAX_UPLOAD_BYTES", 100)
     assert upload(api, CHAT).status_code == 413
     assert not Trajectory.objects.exists()
 

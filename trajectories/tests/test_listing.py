@@ -67,6 +67,10 @@ def test_an_unknown_mark_is_refused_by_name(api):
 
 def test_the_choices_are_what_the_traces_name(api, listed):
     assert api.get("/api/v1/trajectories/choices/").json() == {
+        "apps": ["default"],
+        "environments": ["production"],
+        "releases": [],
+        "tags": [],
         "models": ["gpt-4o-2024-08-06", "qwen-max"],
         "prompts": [{"name": "support", "version": "3"}],
     }

@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+from django.utils.translation import gettext as _
+
+from evalplatform.core.errors import Refusal
+from evalplatform.core.text.cleaning import storable
+
 MAX_NAME_LENGTH = 200
 
 
@@ -14,3 +19,12 @@ class Binding:
 
 
 UNBOUND = Binding()
+
+
+def checked_name(name: str) -> str:
+    """Returns the name of an app or an environment as it is stored, or refuses one that is too long."""
+    name = storable(name).strip()
+    if len(name) > MAX_NAME_LENGTH:
+        detail = _("The name of an app or an environment may have %(limit)d characters at most.")
+        raise Refusal(detail % {"limit": MAX_NAME_LENGTH})
+    return name

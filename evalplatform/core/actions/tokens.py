@@ -5,6 +5,7 @@ import secrets
 from django.db import transaction
 from django.utils import timezone
 
+from evalplatform.core.accounts.bindings import checked_name
 from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.accounts.tokens import digest
 from evalplatform.core.audit import audit
@@ -15,13 +16,17 @@ PREFIX_LENGTH = 9
 
 
 @transaction.atomic
-def issue_token(*, actor: Actor, user: User, name: str = "") -> tuple[ApiToken, str]:
+def issue_token(
+    *, actor: Actor, user: User, name: str = "", app: str = "", environment: str = ""
+) -> tuple[ApiToken, str]:
     """Returns a new token and its secret, which is not stored."""
     _require_may_manage(actor, owner=user)
     secret = "ep_" + secrets.token_urlsafe(32)
     token = ApiToken.objects.create(
         user=user,
         name=name,
+        app=checked_name(app),
+        environment=checked_name(environment),
         prefix=secret[:PREFIX_LENGTH],
         digest=digest(secret),
     )

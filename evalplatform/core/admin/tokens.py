@@ -20,7 +20,7 @@ from evalplatform.core.web.pages import render_page
 class ApiTokenAdmin(RoleAdmin):
     add_ability = Ability.STAFF
     add_title = _("Add API token")
-    list_display = ["prefix", "name", "user", "state", "created_at", "last_used_at"]
+    list_display = ["prefix", "name", "user", "app", "environment", "state", "created_at", "last_used_at"]
     list_display_links = None
     actions = ["revoke"]
 
@@ -29,8 +29,8 @@ class ApiTokenAdmin(RoleAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         if can(request.user, Ability.ADMINISTER):
-            return ["name", "user"]
-        return ["name"]
+            return ["name", "user", "app", "environment"]
+        return ["name", "app", "environment"]
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"user": request.user.pk}
@@ -49,7 +49,9 @@ class ApiTokenAdmin(RoleAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         actor = actor_of(request)
         obj.user = form.cleaned_data.get("user", actor)
-        token, secret = issue_token(actor=actor, user=obj.user, name=obj.name)
+        token, secret = issue_token(
+            actor=actor, user=obj.user, name=obj.name, app=obj.app, environment=obj.environment
+        )
         # The admin goes on with `obj`, for its log and for `response_add`.
         obj.pk = token.pk
         obj.prefix = token.prefix

@@ -49,7 +49,18 @@ class TokenSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = ApiToken
-        fields = ["id", "name", "user", "prefix", "created_at", "last_used_at", "revoked_at", "lapses_at"]
+        fields = [
+            "id",
+            "name",
+            "user",
+            "app",
+            "environment",
+            "prefix",
+            "created_at",
+            "last_used_at",
+            "revoked_at",
+            "lapses_at",
+        ]
 
 
 class NewTokenSerializer(TokenSerializer):

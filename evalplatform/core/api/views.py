@@ -92,6 +92,8 @@ class TokenViewSet(Resource):
             actor=self.actor,
             user=fields.get("user", self.actor),
             name=fields.get("name", ""),
+            app=fields.get("app", ""),
+            environment=fields.get("environment", ""),
         )
         serializer = NewTokenSerializer(token, context={"secret": secret})
         return Response(serializer.data, status=201)

@@ -38,6 +38,7 @@ function trafficTable({ live, canary, since }: CanaryComparison) {
     const query = new URLSearchParams({
       prompt: page.name!,
       prompt_version: String(version),
+      environment: "production",
       since: sinceMinute,
     });
     return html`<a class="ep-link" href="${page.tracesUrl}?${query}">${count(calls)}${isSample ? "+" : ""}</a>`;

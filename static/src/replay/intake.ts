@@ -5,7 +5,11 @@ import { goTo, post } from "../shared/api";
 import { fill } from "../shared/i18n";
 import { Activity, errorNote, onSubmit } from "../shared/page";
 import type { ImportedTrajectories } from "../shared/schema";
-import { fileField } from "../shared/widgets";
+import { field, fileField } from "../shared/widgets";
+import { uploadParts } from "./file-parts";
+
+// This is well below the limit on an upload, so that each part is stored in a few seconds.
+const PART_BYTES = 16 * 2 ** 20;
 
 export class Intake {
   private importing: Activity;
@@ -20,15 +24,17 @@ export class Intake {
     this.importing = new Activity(redraw);
   }
 
-  private async upload(files: File[]) {
+  private async upload(values: FormData) {
+    const files = values.getAll("file") as File[];
     this.ids = new Set();
     this.failures = [];
     for (const file of files) {
-      const body = new FormData();
-      body.set("file", file);
       try {
-        const imported = await post<ImportedTrajectories>("trajectories/import/", body);
-        for (const id of imported.ids) this.ids.add(id);
+        for (const part of await uploadParts(file, PART_BYTES)) {
+          values.set("file", part, file.name);
+          const imported = await post<ImportedTrajectories>("trajectories/import/", values);
+          for (const id of imported.ids) this.ids.add(id);
+        }
       } catch (error) {
         this.failures.push(`${file.name}: ${(error as Error).message}`);
       }
@@ -38,9 +44,7 @@ export class Intake {
   }
 
   view() {
-    const submit = onSubmit((values) =>
-      this.importing.run(() => this.upload(values.getAll("file") as File[])),
-    );
+    const submit = onSubmit((values) => this.importing.run(() => this.upload(values)));
     const done = ngettext(
       "%(count)s trajectory imported.",
       "%(count)s trajectories imported.",
@@ -62,6 +66,10 @@ export class Intake {
       </div>
       <form class="ep-stack ep-tight" @submit=${submit}>
         ${fileField(gettext("From files"), gettext("JSON or JSONL: a list of messages, request and response bodies, OTLP/JSON, or a log of tau-bench, SWE-agent or OpenHands."), { multiple: true })}
+        <div class="ep-pair">
+          ${field(gettext("App"), html`<input name="app" maxlength="200" placeholder=${gettext("As the file says")} />`)}
+          ${field(gettext("Environment"), html`<input name="environment" maxlength="200" placeholder=${gettext("As the file says")} />`)}
+        </div>
         <p class="ep-row">
           <button class="ep-button" aria-disabled=${this.importing.busy}>${this.importing.busy ? gettext("Importing…") : gettext("Import")}</button>
           <span role="status">${this.ids.size ? fill(done, { count: this.ids.size }) : nothing}</span>

@@ -3,26 +3,19 @@ import { html, nothing } from "lit-html";
 import { keyed } from "lit-html/directives/keyed.js";
 import { live } from "lit-html/directives/live.js";
 
-import { get } from "../shared/api";
-import { count, moment } from "../shared/format";
+import { API, get } from "../shared/api";
+import { count, duration, moment, money } from "../shared/format";
 import { fill } from "../shared/i18n";
-import { errorNote, mount, onSubmit, pageData } from "../shared/page";
+import { errorNote, mount, pageData } from "../shared/page";
 import type { PaginatedTrajectoryRowList, TraceChoices, TrajectoryRow } from "../shared/schema";
-import { field, table } from "../shared/widgets";
+import { table } from "../shared/widgets";
+import { type ListColumn, type ListContext, listActions, listColumns } from "./extensions";
 import { Intake } from "./intake";
+import { FilterForm } from "./list-filters";
 import { markBadge, markWords } from "./words";
 
-const FILTERS = [
-  "q",
-  "mark",
-  "model",
-  "prompt",
-  "prompt_version",
-  "end_user",
-  "external_id",
-  "since",
-  "until",
-];
+const MAX_TAGS_SHOWN = 3;
+const NOT_FILTERS = ["page", "ordering", "against"];
 
 export function showTrajectories() {
   const page = pageData<{ list: string; tokens: string; mayImport: boolean }>();
@@ -30,7 +23,7 @@ export function showTrajectories() {
   const intake = new Intake(page, load, redraw);
   const query = () => new URLSearchParams(location.search);
   let found: PaginatedTrajectoryRowList | Error | null = null;
-  let choices: TraceChoices = { models: [], prompts: [] };
+  let choices: TraceChoices = { apps: [], environments: [], releases: [], tags: [], models: [], prompts: [] };
   /** These are the ids that are ticked for comparing. */
   let picked = query().getAll("against").map(Number).filter(Boolean);
   /** Only the answer to the latest load is drawn. */
@@ -40,15 +33,29 @@ export function showTrajectories() {
   let countWithoutTurns = 0;
   /** Once the list has been empty, the ways to bring traces in stay unfolded. */
   let wasEmpty = false;
+  const list: ListContext = {
+    filters: () => new URLSearchParams({ has_turns: "true", ...Object.fromEntries(filterEntries()) }),
+    count: () => (found && !(found instanceof Error) ? found.count : 0),
+    change,
+    redraw,
+  };
+  const form = new FilterForm(list, page.list);
+  const actions = listActions.map((create) => create(list));
+
+  function filterEntries() {
+    return [...query()].filter(([name]) => !NOT_FILTERS.includes(name));
+  }
 
   async function load() {
-    const filterEntries = [...query()].filter(([name]) => name === "page" || FILTERS.includes(name));
-    const path = `trajectories/?${new URLSearchParams(filterEntries)}`;
-    const hasTurns = query().get("has_turns") !== "false";
+    const place = [...query()].filter(([name]) => name === "page" || name === "ordering");
+    const listed = new URLSearchParams([...list.filters(), ...place]);
+    const hasTurns = listed.get("has_turns") !== "false";
+    const withoutTurns = list.filters();
+    withoutTurns.set("has_turns", "false");
     const thisLoad = ++latestLoad;
     const loaded = await Promise.all([
-      get<PaginatedTrajectoryRowList>(`${path}&has_turns=${hasTurns}`),
-      hasTurns ? get<PaginatedTrajectoryRowList>(`${path}&has_turns=false&page=1&page_size=1`) : null,
+      get<PaginatedTrajectoryRowList>(`trajectories/?${listed}`),
+      hasTurns ? get<PaginatedTrajectoryRowList>(`trajectories/?${withoutTurns}&page_size=1`) : null,
       get<TraceChoices>("trajectories/choices/"),
     ]).catch((error: Error) => error);
     if (thisLoad !== latestLoad) return;
@@ -69,55 +76,11 @@ export function showTrajectories() {
     void load();
   }
 
-  function filters() {
-    const current = query();
-    const submit = onSubmit((values) => {
-      const { version, ...given } = Object.fromEntries(values) as Record<string, string>;
-      const [prompt, prompt_version] = version ? JSON.parse(version) : ["", ""];
-      change({ ...given, prompt, prompt_version });
-    });
-    const apply = (event: Event) => (event.target as HTMLInputElement).form!.requestSubmit();
-    const select = (label: string, name: string, options: string[][], chosen = current.get(name)) => {
-      // The address may name a value that is not among the choices.
-      const isUnlisted = chosen && !options.some(([value]) => value === chosen);
-      const listed = isUnlisted ? [[chosen], ...options] : options;
-      return field(
-        label,
-        html`<select name=${name} @change=${apply}>
-          <option value="">${gettext("Any")}</option>
-          ${listed.map(([value, text]) => html`<option value=${value!} .selected=${live(value === chosen)}>${text ?? value}</option>`)}
-        </select>`,
-      );
-    };
-    const input = (label: string, name: string, type: string) =>
-      field(
-        label,
-        html`<input name=${name} type=${type} maxlength="200" value=${current.get(name) ?? ""} />`,
-      );
-    const versions = choices.prompts.map(({ name, version }) => [
-      JSON.stringify([name, version]),
-      `${name} ${version}`,
-    ]);
-    const version = current.has("prompt")
-      ? JSON.stringify([current.get("prompt"), current.get("prompt_version") ?? ""])
-      : "";
-    return html`<form class="ep-search" role="search" @submit=${submit}>
-      ${input(gettext("Text or id"), "q", "search")} ${select(gettext("Mark"), "mark", Object.entries(markWords()))}
-      ${select(
-        gettext("Model"),
-        "model",
-        choices.models.map((model) => [model]),
-      )}
-      ${select(gettext("Prompt version"), "version", versions, version)} ${input(gettext("End user"), "end_user", "search")}
-      ${input(gettext("From"), "since", "datetime-local")} ${input(gettext("Until"), "until", "datetime-local")}
-      <p class="ep-row">
-        <button class="ep-button ep-primary">${gettext("Search")}</button>
-        ${location.search ? html`<a class="ep-link" href=${page.list}>${pgettext("the filters", "Clear")}</a>` : nothing}
-      </p>
-    </form>`;
+  function tagButton(tag: string) {
+    return html`<button class="ep-link ep-opener" @click=${() => change({ tag })}>#${tag}</button>`;
   }
 
-  function row(trajectory: TrajectoryRow) {
+  function row(trajectory: TrajectoryRow, columns: ListColumn[]) {
     const { id, url, external_id: name, marks } = trajectory;
     const pick = () => {
       picked = picked.includes(id) ? picked.filter((pickedId) => pickedId !== id) : [...picked.slice(-1), id];
@@ -131,14 +94,21 @@ export function showTrajectories() {
     return [
       html`<input type="checkbox" aria-label=${label} .checked=${live(picked.includes(id))} @change=${pick} />`,
       html`<a class="ep-link" href="${url}${turnPath}${search}">${name}</a>
-        <div class="ep-muted ep-excerpt">${trajectory.title}</div>`,
+        <div class="ep-muted ep-excerpt">${trajectory.title}</div>
+        ${trajectory.answer ? html`<div class="ep-muted ep-excerpt" data-answer>→ ${trajectory.answer}</div>` : nothing}`,
+      html`${trajectory.app}
+        <div class="ep-muted">${[trajectory.environment, trajectory.release].filter(Boolean).join(" · ")}</div>
+        <div class="ep-row">${trajectory.tags.slice(0, MAX_TAGS_SHOWN).map(tagButton)}</div>`,
       html`<div class="ep-row">
         ${marks.map(
           ({ mark, count: times, first_turn: turn }) =>
             html`<a href="${url}turns/${turn}/">${markBadge(mark, markWords()[mark] + (times > 1 ? ` × ${times}` : ""))}</a>`,
         )}
       </div>`,
+      ...columns.map((column) => column.cell(trajectory)),
       count(trajectory.turn_count),
+      html`<span class="ep-figure">${trajectory.fee === null ? "–" : money(trajectory.fee)}</span>`,
+      html`<span class="ep-figure">${trajectory.duration_ms === null ? "–" : duration(trajectory.duration_ms)}</span>`,
       html`${trajectory.models.join(", ")}<div class="ep-muted">${trajectory.end_users.join(", ")}</div>`,
       moment(trajectory.ended_at),
     ];
@@ -154,11 +124,20 @@ export function showTrajectories() {
       "%(count)s more have no model call",
       countWithoutTurns,
     );
+    const hasCell = (cell: unknown) => Boolean(cell) && cell !== nothing;
+    const columns = listColumns.filter((column) =>
+      rows.some((trajectory) => hasCell(column.cell(trajectory))),
+    );
+    const isSorted = query().has("ordering");
     const header = [
       "",
       gettext("Conversation"),
+      gettext("App"),
       gettext("Marks"),
+      ...columns.map((column) => column.header()),
       gettext("Turns"),
+      gettext("Fee"),
+      gettext("Duration"),
       gettext("Model and end user"),
       gettext("Last active"),
     ];
@@ -170,16 +149,25 @@ export function showTrajectories() {
           <strong>${fill(label, { count: count(total) })}</strong>
           ${countWithoutTurns ? button(fill(withoutTurnsLabel, { count: count(countWithoutTurns) }), { has_turns: "false" }, "ep-link ep-opener") : nothing}
         </p>
-        ${
+        <div class="ep-row">${
           picked.length === 2
             ? html`<a class="ep-button ep-primary" href="${page.list}${picked[0]}/compare/${picked[1]}/">${gettext("Compare the two")}</a>`
             : html`<span class="ep-muted">${rows.length ? compareHint : nothing}</span>`
         }
+        ${rows.length ? html`${actions.map((view) => view())}<a class="ep-button" href="${API}trajectories/export/?${list.filters()}">${gettext("Export OTLP/JSON")}</a>` : nothing}
+        </div>
       </div>
-      ${rows.length ? html`<div id="trajectories">${table(header, rows.map(row))}</div>` : nothing}
+      ${
+        rows.length
+          ? html`<div id="trajectories">${table(
+              header,
+              rows.map((trajectory) => row(trajectory, columns)),
+            )}</div>`
+          : nothing
+      }
       <div class="ep-row">
-        ${number > 1 ? button(gettext("Newer"), { page: String(number - 1) }) : nothing}
-        ${next ? button(gettext("Older"), { page: String(number + 1) }) : nothing}
+        ${number > 1 ? button(isSorted ? gettext("Previous page") : gettext("Newer"), { page: String(number - 1) }) : nothing}
+        ${next ? button(isSorted ? gettext("Next page") : gettext("Older"), { page: String(number + 1) }) : nothing}
       </div>`;
   }
 
@@ -198,7 +186,7 @@ export function showTrajectories() {
         isEmpty
           ? nothing
           : html`<section class="ep-card ep-stack">
-            ${keyed(formVersion, filters())} ${found instanceof Error ? errorNote(found.message) : results(found)}
+            ${keyed(formVersion, form.view(choices))} ${found instanceof Error ? errorNote(found.message) : results(found)}
           </section>`
       }
     </div>`;

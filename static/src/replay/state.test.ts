@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { SizedCache, markedTurn, neighbours, openingTurn, withoutEscapes } from "./state";
+import { SizedCache, TRANSCRIPT, markedTurn, neighbours, openingTurn, withoutEscapes } from "./state";
 
 function turns(count: number, ...marked: number[]) {
   return Array.from({ length: count }, (_, index) => ({
@@ -12,7 +12,7 @@ function turns(count: number, ...marked: number[]) {
 
 test("the page opens on the first marked turn, or else on the first", () => {
   assert.equal(openingTurn(turns(9, 4, 7)), 4);
-  assert.equal(openingTurn(turns(9)), 1);
+  assert.equal(openingTurn(turns(9)), TRANSCRIPT);
 });
 
 test("the mark keys go to the nearest mark and stop at the ends", () => {

@@ -3,8 +3,12 @@ import type { TurnRow } from "../shared/schema";
 
 type TurnMarks = Pick<TurnRow, "number" | "marks">;
 
+/** This stands in place of a turn's number while the transcript is open. */
+export const TRANSCRIPT = 0;
+
+/** Returns the first marked turn. With no mark, the page opens on the transcript. */
 export function openingTurn(turns: TurnMarks[]): number {
-  return turns.find((turn) => turn.marks.length)?.number ?? 1;
+  return turns.find((turn) => turn.marks.length)?.number ?? TRANSCRIPT;
 }
 
 /** Returns the nearest marked turn after `current`, or before it. */

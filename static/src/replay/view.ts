@@ -10,9 +10,11 @@ import { fill } from "../shared/i18n";
 import { Activity, errorNote, isPlainClick, loadingNote, mount, onKeys, pageData } from "../shared/page";
 import type { SearchMatch, TrajectoryIndex, TurnDetail, TurnDiff, TurnRow } from "../shared/schema";
 import { facts } from "../shared/widgets";
+import { type View, conversationPanels, turnPanels } from "./extensions";
 import { TrajectorySearch, highlight } from "./search";
-import { SizedCache, markedTurn, neighbours, openingTurn } from "./state";
+import { SizedCache, TRANSCRIPT, markedTurn, neighbours, openingTurn } from "./state";
 import { Texts } from "./texts";
+import { Transcript } from "./transcript";
 import { type LoadedTurn, TurnView } from "./turn";
 import { Waterfall } from "./waterfall";
 import { turnSummary, markBadge } from "./words";
@@ -31,18 +33,35 @@ export async function showTrajectory() {
     return { turn, diff };
   });
   let index: TrajectoryIndex | null = null;
-  let openView: TurnView | Waterfall | Error | null = null;
+  let openView: TurnView | Transcript | Waterfall | Error | null = null;
+  let transcript: Transcript | null = null;
+  let addedToConversation: View[] = [];
+  let addedToTurn: View[] = [];
   let current = 0;
   let isLoading = false;
 
-  const address = (number: number) => `${index!.url}turns/${number}/`;
+  const address = (number: number) =>
+    index!.url + (number === TRANSCRIPT ? "transcript/" : `turns/${number}/`);
 
   function turnInAddress(): number {
+    if (location.pathname.endsWith("/transcript/")) return TRANSCRIPT;
     const match = location.pathname.match(/turns\/(\d+)/);
     return match ? Number(match[1]) : openingTurn(index!.turns);
   }
 
+  async function openTranscript() {
+    const isNew = !transcript;
+    transcript ??= new Transcript(path, index!, turnLink, redraw);
+    current = TRANSCRIPT;
+    openView = transcript;
+    isLoading = false;
+    document.title = `${gettext("Transcript")} · ${index!.external_id}`;
+    redraw();
+    if (isNew) await transcript.loadMore();
+  }
+
   async function open(number: number) {
+    if (number === TRANSCRIPT) return openTranscript();
     current = number;
     isLoading = true;
     document.title = `${fill(gettext("Turn %(number)s"), { number })} · ${index!.external_id}`;
@@ -52,6 +71,8 @@ export async function showTrajectory() {
     if (number !== current) return;
     const models = page.models.map((model) => model.code);
     openView = loaded instanceof Error ? loaded : new TurnView(path, loaded, models, redraw);
+    addedToTurn =
+      loaded instanceof Error ? [] : turnPanels.map((create) => create(loaded.turn, index!, redraw));
     isLoading = false;
     redraw();
     const turn = document.getElementById("turn");
@@ -72,8 +93,8 @@ export async function showTrajectory() {
   }
 
   async function go(number: number | null, tab = location.hash) {
-    if (!number || !index!.turns[number - 1]) return;
-    const url = address(number) + tab;
+    if (number === null || number < TRANSCRIPT || number > index!.turn_count) return;
+    const url = address(number) + (number === TRANSCRIPT ? "" : tab);
     if (number === current) history.replaceState(null, "", url);
     else history.pushState(null, "", url);
     await open(number);
@@ -102,8 +123,20 @@ export async function showTrajectory() {
     });
   }
 
+  function filterLink(name: string, value: string) {
+    const query = new URLSearchParams({ [name]: value });
+    return value && html`<a class="ep-link" href="${page.list}?${query}">${value}</a>`;
+  }
+
   function heading(trajectory: TrajectoryIndex) {
     const known: [string, unknown][] = [
+      [gettext("App"), filterLink("app", trajectory.app)],
+      [gettext("Environment"), filterLink("environment", trajectory.environment)],
+      [pgettext("of an app", "Release"), filterLink("release", trajectory.release)],
+      [
+        gettext("Tags"),
+        trajectory.tags.length && trajectory.tags.map((tag) => html`${filterLink("tag", tag)} `),
+      ],
       [gettext("Turns"), count(trajectory.turn_count)],
       [gettext("Started"), moment(trajectory.started_at)],
       [gettext("End user"), trajectory.end_users.join(", ")],
@@ -123,13 +156,20 @@ export async function showTrajectory() {
     </section>`;
   }
 
-  function row(turn: TurnRow, hasAgents: boolean) {
-    const click = (event: MouseEvent) => {
+  function opener(number: number) {
+    return (event: MouseEvent) => {
       if (!isPlainClick(event)) return;
       event.preventDefault();
-      void go(turn.number);
+      void go(number);
     };
-    return html`<a href=${address(turn.number)} aria-current=${turn.number === current} @click=${click}>
+  }
+
+  function turnLink(number: number, label: unknown) {
+    return html`<a class="ep-link" href=${address(number)} @click=${opener(number)}>${label}</a>`;
+  }
+
+  function row(turn: TurnRow, hasAgents: boolean) {
+    return html`<a href=${address(turn.number)} aria-current=${turn.number === current} @click=${opener(turn.number)}>
       <span class="ep-muted">${turn.number}</span>
       <span class="ep-excerpt">${hasAgents && turn.agent ? `${turn.agent}: ` : ""}${turnSummary(turn)}</span>
       <small class="ep-muted">${turn.duration_ms === null ? nothing : duration(turn.duration_ms)}</small>
@@ -146,7 +186,8 @@ export async function showTrajectory() {
       </button>`;
     };
     return html`<nav class="ep-card ep-timeline" aria-label=${gettext("Turns")}>
-      <div class="ep-row">${jump(gettext("Previous mark"), "P", -1)}${jump(gettext("Next mark"), "N", 1)}</div>
+      <div class="ep-row">${jump(gettext("Previous mark"), "P", -1)}${jump(gettext("Next mark"), "N", 1)}
+        <button class="ep-button ep-transcript-switch" aria-pressed=${current === TRANSCRIPT} aria-keyshortcuts="T" @click=${() => go(TRANSCRIPT)}>${gettext("Transcript")} <kbd>T</kbd></button></div>
       <div>${turns.map((turn) => guard([turn.number === current], () => row(turn, hasAgents)))}</div>
       <small class="ep-muted">${gettext("J and K step through every turn.")}</small>
     </nav>`;
@@ -156,18 +197,23 @@ export async function showTrajectory() {
     const content =
       openView instanceof Error
         ? errorNote(openView.message)
-        : keyed(openView, openView?.view() ?? loadingNote());
+        : keyed(
+            openView,
+            html`${openView?.view() ?? loadingNote()}${openView instanceof TurnView ? addedToTurn.map((panel) => panel()) : nothing}`,
+          );
     const body = trajectory.turns.length
       ? html`<div class="ep-replay">${timeline(trajectory)}<div class="ep-stack" aria-busy=${isLoading}>${content}</div></div>`
       : html`<section class="ep-card ep-stack">
         <p>${gettext("None of these spans is a model call. Instrument the model's client or the agent framework to get turns.")}</p>
         ${content}
       </section>`;
-    return html`<div class="ep-stack">${heading(trajectory)}${body}</div>`;
+    return html`<div class="ep-stack">${heading(trajectory)}${addedToConversation.map((panel) => panel())}${body}</div>`;
   }
 
   const isLoaded = await activity.run(async () => (index = await get(path)));
   if (!isLoaded) return;
+  addedToConversation = conversationPanels.map((create) => create(index!, redraw));
+  redraw();
   if (!index!.turns.length) {
     openView = new Waterfall(path, null, new Texts(redraw), redraw);
     return;
@@ -177,6 +223,7 @@ export async function showTrajectory() {
     p: () => go(markedTurn(index!.turns, current, -1)),
     j: () => go(current + 1),
     k: () => go(current - 1),
+    t: () => go(TRANSCRIPT),
     "/": () => document.getElementById("find")!.focus(),
   });
   addEventListener("popstate", () => void open(turnInAddress()));

@@ -23,15 +23,21 @@ class Command(ProductCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+        parser.add_argument("--app", default="", metavar="NAME", help=_("the app that the traces belong to"))
+        parser.add_argument(
+            "--environment", default="", metavar="NAME", help=_("the environment that the traces belong to")
+        )
         parser.add_argument("--json", dest="as_json", action="store_true", help=_("print the ids as JSON"))
 
-    def handle(self, *, files: list[Path], as_json: bool, **options: Any) -> None:
+    def handle(self, *, files: list[Path], as_json: bool, app: str, environment: str, **options: Any) -> None:
         ids = []
         failure_count = 0
         for path in files:
             try:
                 with path.open("rb") as file:
-                    ids += import_file(actor=SystemActor.SHELL, name=path.name, file=file)
+                    ids += import_file(
+                        actor=SystemActor.SHELL, name=path.name, file=file, app=app, environment=environment
+                    )
             except (OSError, Refusal) as error:
                 failure_count += 1
                 reason = getattr(error, "strerror", None) or error

@@ -1,0 +1,102 @@
+"""Keeps each trajectory's fee in its row, so that the list can be sorted by it.
+
+Pricing is slow, so it runs behind ingest. What a page shows never waits for it.
+"""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cache
+from importlib.metadata import version
+
+from django.db import transaction
+
+from evalplatform.core.db.bulk_sql import chunks
+from evalplatform.gateway.models import LanguageModel
+from evalplatform.usage.models import Currency
+from evalplatform.usage.money import rounded
+from trajectories.costs import TracePrices
+from trajectories.models import Store, Trajectory
+
+PRICED_AT_ONCE = 100
+PRICING_FIELDS = (
+    "code",
+    "model",
+    "is_active",
+    "provider",
+    "provider__base_url",
+    "input_price",
+    "cache_read_price",
+    "cache_write_price",
+    "cache_write_1h_price",
+    "output_price",
+)
+
+
+def price_trajectories(*, seconds: float) -> None:
+    """Stores the fees that are missing or out of date, the newest first, for about this long."""
+    deadline = time.monotonic() + seconds
+    _notice_new_prices()
+    prices = TracePrices()
+    unpriced = Trajectory.objects.filter(is_priced=False, is_stale=False).order_by("-pk")
+    while time.monotonic() < deadline and (trajectories := list(unpriced[:PRICED_AT_ONCE])):
+        fees = []
+        for trajectory in trajectories:
+            fees.append((trajectory, _fee_of(trajectory, prices)))
+            if time.monotonic() > deadline:
+                break
+        _save(fees)
+
+
+def current_fees(trajectories: Sequence[Trajectory]) -> dict[int, Decimal | None]:
+    """Returns each trajectory's fee by today's prices. A stored fee is used where it is up to date."""
+    are_prices_the_same = Store.current().prices_digest == _prices_digest()
+    fees = {}
+    for trajectory in trajectories:
+        if trajectory.is_priced and are_prices_the_same:
+            fees[trajectory.pk] = trajectory.fee
+    prices = TracePrices()
+    missing_ids = [trajectory.pk for trajectory in trajectories if trajectory.pk not in fees]
+    for trajectory in Trajectory.objects.filter(pk__in=missing_ids):
+        fees[trajectory.pk] = _fee_of(trajectory, prices)
+    return fees
+
+
+def _fee_of(trajectory: Trajectory, prices: TracePrices) -> Decimal | None:
+    if not trajectory.span_count:
+        return None
+    fee = prices.total(trajectory.outline).usage.fee
+    return None if fee is None else rounded(fee)
+
+
+@transaction.atomic
+def _save(fees: list[tuple[Trajectory, Decimal | None]]) -> None:
+    for trajectory, fee in fees:
+        # A trajectory that has changed since it was read stays unpriced.
+        unchanged = Trajectory.objects.filter(
+            pk=trajectory.pk, received_at=trajectory.received_at, span_count=trajectory.span_count
+        )
+        unchanged.update(fee=fee, is_priced=True)
+
+
+def _notice_new_prices() -> None:
+    """Has every trajectory priced again if a price or the currency has changed."""
+    digest = _prices_digest()
+    if Store.current().prices_digest == digest:
+        return
+    priced_ids = list(Trajectory.objects.filter(is_priced=True).order_by().values_list("pk", flat=True))
+    for ids in chunks(priced_ids):
+        Trajectory.objects.filter(pk__in=ids).update(is_priced=False)
+    Store.objects.update_or_create(pk=1, defaults={"prices_digest": digest})
+
+
+def _prices_digest() -> str:
+    models = list(LanguageModel.objects.order_by("pk").values_list(*PRICING_FIELDS))
+    facts = (_price_list_version(), Currency.current().per_usd, models)
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+@cache
+def _price_list_version() -> str:
+    return version("genai-prices")
