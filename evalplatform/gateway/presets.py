@@ -1,6 +1,7 @@
 """The providers that the platform knows, with the address and the request rules of each."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -94,6 +95,7 @@ def preset_choices() -> list[tuple[str, "StrOrPromise"]]:
     return [(name, preset.label) for name, preset in PRESETS.items()]
 
 
+@lru_cache(maxsize=256)
 def preset_at(base_url: str) -> str:
     """Returns the name of the hosted provider that an address belongs to, or else `CUSTOM`."""
     try:

@@ -4,9 +4,11 @@ import uuid
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
+from django.db import connection
 from django.db.models import F
 from django.utils import timezone
 
+from evalplatform.core.db.bulk_sql import rows_among
 from evalplatform.jobs.models import Work, WorkQuerySet
 from evalplatform.jobs.registry import WorkKind
 
@@ -24,11 +26,10 @@ def lease_end() -> datetime:
 
 def claim(kind: WorkKind, lane: str, in_flight: Mapping[int, int]) -> list[Work]:
     """Leases the oldest due rows of each resource, up to what it can take beside those in flight."""
-    unsettled = kind.rows.filter(lane=lane, due_at__isnull=False)
-    resources = list(unsettled.order_by().values_list("resource", flat=True).distinct())
+    resources = _resources_in_demand(kind, lane)
     if not resources:
         return []
-    due = unsettled.filter(due_at__lte=timezone.now())
+    due = kind.rows.filter(lane=lane, due_at__isnull=False, due_at__lte=timezone.now())
     wanted: list[int] = []
     for resource in resources:
         room = max(0, kind.capacity(resource) - in_flight.get(resource, 0))
@@ -44,6 +45,15 @@ def claim(kind: WorkKind, lane: str, in_flight: Mapping[int, int]) -> list[Work]
     return list(claimed.select_related(*kind.related).order_by("pk"))
 
 
+def _resources_in_demand(kind: WorkKind, lane: str) -> list[int]:
+    """Each poll asks this of every kind, and the ORM would take ten times as long to build the query."""
+    table = kind.model._meta.db_table
+    query = f'SELECT DISTINCT "resource" FROM "{table}" WHERE "lane" = %s AND "due_at" IS NOT NULL'
+    with connection.cursor() as cursor:
+        cursor.execute(query, [lane])
+        return [resource for (resource,) in cursor.fetchall()]
+
+
 def _all_held(rows: Sequence[Work]) -> WorkQuerySet:
     """Returns a queryset of those of the rows, all of one kind, that still have their leases."""
     same_kind: WorkQuerySet = WorkQuerySet(type(rows[0]))
@@ -54,8 +64,9 @@ def _all_held(rows: Sequence[Work]) -> WorkQuerySet:
 
 def lost(rows: Sequence[Work]) -> list[Work]:
     """Returns the rows that were cancelled or claimed by another runner."""
-    kept = set(_all_held(rows).values_list("pk", "lease"))
-    return [row for row in rows if (row.pk, row.lease) not in kept]
+    same_kind: WorkQuerySet = WorkQuerySet(type(rows[0]))
+    kept = set(rows_among(same_kind, "pk", [row.pk for row in rows], "pk", "lease"))
+    return [row for row in rows if row.lease is None or (row.pk, row.lease) not in kept]
 
 
 def renew(rows: Sequence[Work]) -> None:
