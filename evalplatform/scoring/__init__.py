@@ -2,5 +2,5 @@
 
 `assertions/` checks facts without a model. `judging/` asks a model for its opinion by a rubric, and
 `statistics/` says how far a figure can be trusted. `models.py` stores rubrics and scores. A tool registers
-what can be scored in `subjects.py`, and `tasks.py` runs the judges.
+what can be scored in `subjects.py`, and `tasks.py` runs the judges, whose writes `score_batches.py` groups.
 """
