@@ -17,6 +17,7 @@ PARTS = [
     "usage_page",
     "replay",
     "eval_sets",
+    "eval_command",
     "releases",
     "lists",
     "sockets",

@@ -26,6 +26,10 @@ class Paired:
     current: list[float]
     released: list[float]
 
+    def add(self, value: float, *, released: bool) -> None:
+        values = self.released if released else self.current
+        values.append(value)
+
     @property
     def ratio(self) -> float:
         return statistics.median(self.current) / statistics.median(self.released)

@@ -1,17 +1,13 @@
-"""Measures eval runs on a server and by the command, the board, and the search for similar cases."""
+"""Measures eval runs on a server, the board, and the search for similar cases."""
 
 import json
-import os
-import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from benchmarks.conversations import TrafficWriter
-from benchmarks.measuring import Figure, WorkCost, admin_page, cost, tail_ms
-from tests.support.installation import COMMAND, Installation
+from benchmarks.measuring import Figure, admin_page, cost, tail_ms
+from tests.support.installation import Installation
 
 MODEL = "cases-200ms"
 CALL_SECONDS = 0.2
@@ -72,42 +68,6 @@ def served_run(site: Installation, path: str, count: int, rounds: int) -> Figure
     return Figure(f"{count:,} cases on a running server, against the limit", ratio, 1.25, "x", detail)
 
 
-def command(site: Installation, provider_url: str, folder: Path, count: int) -> WorkCost:
-    """Runs `evalplatform eval`, and returns the whole process's time and peak memory."""
-    (folder / "cases.jsonl").write_text(case_file(count))
-    (folder / "prompt.txt").write_text(PROMPT)
-    arguments = ["eval", "cases.jsonl", "--prompt", "prompt.txt", "--model", MODEL, "--json", "out.json"]
-    arguments += ["--base-url", provider_url, "--concurrency", str(AT_ONCE)]
-    began = time.monotonic()
-    process = subprocess.Popen(
-        [COMMAND, *arguments],
-        cwd=folder,
-        env=site.environment,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    # Only `wait4` tells of one process's memory. `Popen` must then be told that the process has ended.
-    _pid, status, usage = os.wait4(process.pid, 0)
-    seconds = time.monotonic() - began
-    process.returncode = status
-    assert status == 0
-    assert json.loads((folder / "out.json").read_text())["passed"] == count
-    return WorkCost(seconds=seconds, memory_mb=usage.ru_maxrss * 1024 / 1e6)
-
-
-def commands(provider_url: str) -> Iterator[Figure]:
-    with tempfile.TemporaryDirectory() as home, Installation(home) as site:
-
-        def figures(what: str, *, cases: int, limit_seconds: float) -> Iterator[Figure]:
-            measured = command(site, provider_url, Path(home), cases)
-            yield Figure(f"evalplatform eval, {what}", measured.seconds, limit_seconds, "s")
-            yield Figure(f"evalplatform eval, {what}, peak memory", measured.memory_mb, 200, "MB")
-
-        yield from figures("1,000 cases, fresh data directory", cases=1000, limit_seconds=8)
-        yield from figures("1,000 cases", cases=1000, limit_seconds=6)
-        yield from figures("10,000 cases", cases=10_000, limit_seconds=60)
-
-
 def board(site: Installation, page: Any) -> Iterator[Figure]:
     path = new_set(site, 5000, wrong_every=10)
     # The first run is the second one's baseline.
@@ -143,6 +103,5 @@ def measure(site: Installation, provider_url: str) -> Iterator[Figure]:
     large_set = new_set(site, 10_000)
     yield served_run(site, large_set, 10_000, rounds=1)
     yield similar(site, large_set)
-    yield from commands(provider_url)
     with admin_page(site) as page:
         yield from board(site, page)

@@ -1,4 +1,7 @@
-"""The mock provider in its own process. A model named `NAME-4000ms` streams 100 chunks over that time."""
+"""The mock provider in its own process.
+
+A model named `NAME-4000ms` streams 100 chunks over that time. One named `judge-4000ms` gives a verdict.
+"""
 
 import re
 import subprocess
@@ -8,11 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tests.support.mock_provider import MockProvider, Says
+from tests.support.mock_provider import MockProvider, Says, verdict
 
 
 async def timed_answer(request: Any, body: dict[str, Any]) -> Any:
     seconds = int(re.findall(r"(\d+)ms", body["model"])[0]) / 1000
+    if body["model"].startswith("judge"):
+        return await verdict(4, seconds=seconds)(request, body)
     # The last words say when the answer was due to end, so that a reader can tell how late it sees them.
     pieces = ["word "] * 99
     pieces.append(f"due:{time.time() + seconds}")
