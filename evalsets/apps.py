@@ -7,13 +7,14 @@ class EvalSetsConfig(AppConfig):
     verbose_name = _("Eval sets")
 
     def ready(self) -> None:
+        from evalplatform.core.erasure.registry import holders
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
         from evalplatform.core.web.pages import shared_links
         from evalplatform.gateway.renaming import followers
         from evalplatform.jobs import registry
         from evalplatform.review import registry as review
         from evalplatform.scoring.subjects import subject_kinds
-        from evalsets import announcements, renaming, reviewing
+        from evalsets import announcements, erasure, renaming, reviewing
         from evalsets.actions.schedules import start_scheduled_runs
         from evalsets.cases.case_data import GROUPS
         from evalsets.models import SUBJECT
@@ -22,6 +23,7 @@ class EvalSetsConfig(AppConfig):
         from evalsets.selectors.sets import may_read_run
         from trajectories.tool_errors import is_tool_error
 
+        holders.append(erasure.HOLDER)
         registry.work_kinds.append(attempts.ATTEMPTING)
         subject_kinds[SUBJECT] = scoring.RESULTS
         registry.periodic_tasks.extend([store_results.resume_paused_runs, start_scheduled_runs])

@@ -11,6 +11,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from evalplatform.core.archiving import Archivable
+from evalplatform.core.erasure.refusals import erased_refusal
 from evalplatform.core.fields import OrderedJSONField, PhraseField, PhraseListField
 from evalplatform.core.rounding import round_half_up
 from evalplatform.core.sources import Derived
@@ -69,6 +70,15 @@ class EvalSet(Archivable):
     @property
     def revisions(self) -> "models.QuerySet[Revision]":
         """Returns the latest revision of each case that runs."""
+        return self._latest_revisions.filter(erased_at=None)
+
+    @property
+    def erased_revisions(self) -> "models.QuerySet[Revision]":
+        """Returns the latest revision of each case that is in the set, but has been erased."""
+        return self._latest_revisions.filter(erased_at__isnull=False)
+
+    @property
+    def _latest_revisions(self) -> "models.QuerySet[Revision]":
         return Revision.objects.filter(case__evalset=self, case__state=Case.State.ACTIVE, is_latest=True)
 
 
@@ -125,7 +135,7 @@ class Case(Derived, Staged):
 
 
 class Revision(models.Model):
-    """A `CaseData`, stored. Only `is_latest` ever changes."""
+    """A `CaseData`, stored. Only `is_latest` ever changes, unless it is erased with an end user's data."""
 
     case = models.ForeignKey(Case, models.PROTECT, related_name="revisions", db_index=False)
     number = models.PositiveIntegerField(default=1)
@@ -152,12 +162,20 @@ class Revision(models.Model):
     max_steps = models.PositiveSmallIntegerField()
     bad_output: Any = OrderedJSONField()
     context: Any = OrderedJSONField()
+    erased_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["case", "number"], name="revision_is_unique")]
+        indexes = [
+            models.Index(fields=["case"], condition=models.Q(erased_at__isnull=False), name="revision_erased")
+        ]
 
     def __str__(self) -> str:
         return self.title
+
+    def refuse_if_erased(self) -> None:
+        if self.erased_at:
+            raise erased_refusal()
 
     @cached_property
     def data(self) -> CaseData:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from django.utils.translation import gettext as _
 
@@ -14,7 +15,7 @@ from evalplatform.scoring.judging.judges import judge_name
 from evalplatform.scoring.judging.verdicts import CriterionScore
 from evalplatform.scoring.models import DEFAULT_RUBRIC, Rubric, Score
 from evalplatform.scoring.selectors import find_rubric
-from evalsets.models import SUBJECT, Result, Run
+from evalsets.models import SUBJECT, Result, Revision, Run
 from evalsets.results.judge_input import judge_input_of, rubric_for
 from evalsets.results.scores import with_scores
 
@@ -34,13 +35,20 @@ def run_for_review(run_id: int) -> ReviewBatch:
         raise Refusal(_("There is no run %(id)d.") % {"id": run_id}, field="source_id")
     if run.status in OPEN:
         raise Conflict(_("Wait until it has finished, or cancel it."), code="not_finished")
-    return _review_batch(run, _shuffled_results(run))
+    erased_revisions = Revision.objects.filter(erased_at__isnull=False)
+    erased_before = erased_revisions.count()
+
+    def refuse_if_erased() -> None:
+        if erased_revisions.count() != erased_before:
+            raise Conflict(_("An end user's data was erased meanwhile. Try again."), code="erased")
+
+    return replace(_review_batch(run, _shuffled_results(run)), refuse_if_erased=refuse_if_erased)
 
 
 def _shuffled_results(run: Run) -> Iterator[Result]:
     """Loads a few at a time. The order is by case, so equal samples of two runs are of the same cases."""
     answered = run.results.filter(status=Status.DONE)
-    rows = answered.values_list("revision__case", "attempt", "revision")
+    rows = answered.filter(revision__erased_at=None).values_list("revision__case", "attempt", "revision")
     shuffled = sorted(rows, key=lambda row: sample_rank(row[0], row[1]))
     for chunk in chunks(shuffled, RESULTS_AT_ONCE):
         revision_ids = {revision_id for _case, _attempt, revision_id in chunk}
@@ -79,6 +87,7 @@ def find_score(result_id: int) -> Score | None:
 def appeal_batch(score: Score) -> ReviewBatch:
     """Returns the one result that the appealed score is about."""
     result = Result.objects.get(pk=score.subject_id)
+    result.revision.refuse_if_erased()
     return _review_batch(result.run, [result])
 
 

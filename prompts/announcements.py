@@ -57,6 +57,8 @@ def announce_override(release: Release) -> None:
         statuses = {summary.status for summary in release.overridden_cases}
         if release.was_unchecked:
             title = _("%(version)s was published with nothing checked")
+        elif statuses == {FindingStatus.ERASED}:
+            title = _("%(version)s was published while a deciding case is erased")
         elif statuses == {FindingStatus.NO_LONGER_CHECKED}:
             title = _("%(version)s was published with undecided assertions")
         else:

@@ -11,17 +11,19 @@ class PromptsConfig(AppConfig):
     verbose_name = _("Prompt releases")
 
     def ready(self) -> None:
+        from evalplatform.core.erasure.registry import holders
         from evalplatform.core.web import fast_routes
         from evalplatform.core.web.navigation import Link, Panel, SidebarSection, add_links, home_panels
         from evalplatform.core.web.pages import shared_links
         from evalplatform.gateway.renaming import followers
         from evalplatform.jobs.registry import Topic, topics
         from evalsets import registry
-        from prompts import renaming, serving
+        from prompts import erasure, renaming, serving
         from prompts.gate import case_changes, progress
         from prompts.models import NAME_PATTERN
         from prompts.selectors import alarms, for_evalsets, previews
 
+        holders.append(erasure.HOLDER)
         followers.append(renaming.follow)
         registry.template_sources.append(for_evalsets.templates_for)
         registry.target_sources.append(for_evalsets.target_for)

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from evalplatform.core.erasure import blanking
@@ -123,6 +124,7 @@ def _remove_from_version(version: Version, erasure: Erasure) -> None:
     results = Result.objects.filter(run__in=runs)
     blanking.remove_quotations(words, results, "output", "reasoning", "tool_calls", "findings", "error")
     blanking.remove_quotations(words, Version.objects.filter(pk=version.pk), "text", "defaults")
+    Prompt.objects.filter(pk=version.prompt_id).update(erased_at=timezone.now())
 
 
 HOLDER = Holder(find=_find, erase=_erase, describe=_describe)

@@ -50,6 +50,8 @@ class Prompt(AuthoredRow, Derived):
     live = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     canary = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     canary_percent = models.PositiveSmallIntegerField(default=0)
+    # This is when an end user's words were last erased from its versions, whose cached copies then go.
+    erased_at = models.DateTimeField(null=True, blank=True, editable=False)
 
     class Meta:
         verbose_name = _("prompt")
@@ -80,7 +82,7 @@ class Prompt(AuthoredRow, Derived):
 
 
 class Version(AuthoredRow):
-    """A version is one saved text with its settings. It never changes, except to follow a model's rename."""
+    """A version is one saved text with its settings. Only a model's rename or an erasure changes it."""
 
     prompt = models.ForeignKey(Prompt, models.PROTECT, related_name="versions", db_index=False)
     number = models.PositiveIntegerField()

@@ -41,6 +41,8 @@ SDKS_BY_HEADER = {"python": PYTHON, "javascript": JAVASCRIPT, "langfuse-js": JAV
 class ServedVersion:
     version: Version
     labels: tuple[str, ...]
+    erased_at: object = None
+    """It is here so that a body that was cached before an erasure is not used after it."""
 
     @property
     def is_canary(self) -> bool:
@@ -62,8 +64,8 @@ class LivePrompt:
 
 
 @lru_cache(CACHE_SIZE)
-def _cached_version(pk: int) -> Version:
-    """Reads a version once, since nothing that is served of it ever changes."""
+def _cached_version(pk: int, erased_at: object) -> Version:
+    """Reads a version once, since only an erasure changes what is served of it."""
     return Version.objects.select_related("prompt").get(pk=pk)
 
 
@@ -81,11 +83,11 @@ def choose_version(
     name: str, *, subject: str = "", number: str = "", wants_canary: bool = False
 ) -> ServedVersion:
     """Returns the version with this number, or else the canary or the live one."""
-    sql = "SELECT live_id, canary_id, canary_percent FROM prompts_prompt WHERE name = %s"
+    sql = "SELECT live_id, canary_id, canary_percent, erased_at FROM prompts_prompt WHERE name = %s"
     row = first_row(sql, name)
     if not row:
         raise NotFound(_("There is no prompt “%(name)s”.") % {"name": excerpt(name)})
-    live_id, canary_id, percent = row
+    live_id, canary_id, percent, erased_at = row
 
     if number:
         version_id = _find_published(Prompt.objects.get(name=name), number).pk
@@ -94,7 +96,7 @@ def choose_version(
     elif canary_id and wants_canary:
         version_id = canary_id
     elif canary_id and subject:
-        canary = _cached_version(canary_id)
+        canary = _cached_version(canary_id, erased_at)
         version_id = canary_id if is_in_canary(name, canary.number, subject, percent) else live_id
     else:
         version_id = live_id
@@ -104,7 +106,7 @@ def choose_version(
         labels = (CANARY_LABEL,)
     elif version_id == live_id:
         labels = (PRODUCTION_LABEL,)
-    return ServedVersion(_cached_version(version_id), labels)
+    return ServedVersion(_cached_version(version_id, erased_at), labels, erased_at)
 
 
 def _find_published(prompt: Prompt, number: str) -> Version:

@@ -24,6 +24,11 @@ PAIRS_AT_ONCE = 50
 
 def session_for_review(session_id: int) -> ReviewBatch:
     session = _finished(Session, session_id)
+
+    def refuse_if_erased() -> None:
+        Session.objects.only("erased_at").get(pk=session_id).refuse_if_erased()
+
+    refuse_if_erased()
     return ReviewBatch(
         source_kind="session",
         source_id=session_id,
@@ -31,6 +36,7 @@ def session_for_review(session_id: int) -> ReviewBatch:
         candidates=_pair_candidates(Session.objects.filter(pk=session_id)),
         has_pairs=True,
         contestants=contestants_of(session),
+        refuse_if_erased=refuse_if_erased,
     )
 
 
@@ -55,6 +61,7 @@ def appeal_batch(score: Score) -> ReviewBatch:
     assert score.rubric
     answer = Answer.objects.get(pk=score.subject_id)
     session = answer.session
+    session.refuse_if_erased()
     rubric = str(score.rubric)
     candidate = replace(_candidate(session, [answer]), rubric=rubric, criteria=score.rubric.items)
     return ReviewBatch(

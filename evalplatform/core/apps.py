@@ -14,8 +14,11 @@ class CoreConfig(AppConfig):
 
         from evalplatform.core.accounts import login
         from evalplatform.core.accounts.roles import Ability
+        from evalplatform.core.erasure import records
+        from evalplatform.core.erasure.registry import holders
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
 
+        holders.append(records.HOLDER)
         signals.user_logged_in.connect(login.audit_login)
         signals.user_logged_in.connect(login.keep_language_chosen_before_login)
         signals.user_login_failed.connect(login.audit_failed_login)

@@ -7,13 +7,15 @@ class ReviewConfig(AppConfig):
     verbose_name = _("Review")
 
     def ready(self) -> None:
+        from evalplatform.core.erasure.registry import holders
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
         from evalplatform.core.web.pages import shared_links
         from evalplatform.gateway.renaming import followers
         from evalplatform.jobs import registry
-        from evalplatform.review import renaming, tasks
+        from evalplatform.review import erasure, renaming, tasks
         from evalplatform.review.actions.resampling import draw_due_samples
 
+        holders.append(erasure.HOLDER)
         followers.append(renaming.follow_rename)
         registry.work_kinds.append(tasks.JUDGING_PAIRS)
         registry.periodic_tasks.extend([tasks.resume_paused_pairs, draw_due_samples])

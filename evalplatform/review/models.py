@@ -10,6 +10,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from evalplatform.core.archiving import Archivable
+from evalplatform.core.erasure.refusals import erased_refusal
 from evalplatform.core.fields import OrderedJSONField, PhraseField
 from evalplatform.gateway.completions import Completion
 from evalplatform.gateway.models import LanguageModel
@@ -161,6 +162,8 @@ class Item(models.Model):
     criteria: Any = OrderedJSONField(default=list)
     # This is a copy of the `JudgeInput`, which stays the same whatever becomes of the source.
     frozen_material: Any = OrderedJSONField()
+    # It is set once that copy has been erased with an end user's data. The item then stays off the desk.
+    erased_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["id"]
@@ -177,6 +180,10 @@ class Item(models.Model):
 
     def __str__(self) -> str:
         return gettext("Review item %(id)d") % {"id": self.pk}
+
+    def refuse_if_erased(self) -> None:
+        if self.erased_at:
+            raise erased_refusal()
 
     @property
     def judge_input(self) -> JudgeInput:

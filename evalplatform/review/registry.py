@@ -57,6 +57,8 @@ class ReviewBatch:
     judge: str = ""
     """This judge gave the candidates' scores, under `rubric`."""
     rubric: str = ""
+    refuse_if_erased: Callable[[], None] = lambda: None
+    """Each transaction that stores candidates calls this, in case they were erased after they were loaded."""
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,7 @@ def _missing_orders(judgement: PairJudgement) -> list[bool]:
 
 
 async def judge_pair(judgement: PairJudgement) -> None:
+    judgement.item.refuse_if_erased()
     judging = judgement.judging
     model = still_the_same(judging.model, code=judging.model.code, provider_model=judging.provider_model)
     for is_swapped in await database_sync_to_async(_missing_orders)(judgement):

@@ -15,6 +15,7 @@ from evalplatform.core.audit import audit
 from evalplatform.core.db.bulk_sql import PreparedRows, chunks
 from evalplatform.core.errors import NotFound, Refusal
 from evalplatform.core.models import User
+from evalplatform.core.sources import note_copy
 from evalplatform.core.tables.sheets import refuse_rows
 from evalplatform.core.text.cleaning import excerpt
 from evalplatform.core.web.stale import Stale
@@ -148,6 +149,8 @@ def store_cases(*, actor: User, evalset: EvalSet, cases: Sequence[CaseData], **f
     lock_set(evalset.pk)
     check_room(evalset, len(cases))
     check_group_names(evalset.pk, (data.group for data in cases))
+    if fields.get("source_kind"):
+        note_copy(kind=fields["source_kind"], id=fields["source_id"])
 
     added = []
     for given in cases:
@@ -187,7 +190,8 @@ def edit_case(
     refuse_harmless_incident(data)
     with transaction.atomic():
         current = _lock_case(case)
-        if current.latest.pk != old.pk or base_revision not in (None, old.number):
+        is_outdated = (current.latest.pk, current.latest.erased_at) != (old.pk, old.erased_at)
+        if is_outdated or base_revision not in (None, old.number):
             raise Stale(_("Someone has edited this case meanwhile. Open it in a new tab."))
         if data != old.data:
             check_group_names(case.evalset_id, [data.group])

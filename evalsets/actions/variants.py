@@ -24,7 +24,7 @@ from evalplatform.gateway.models import LanguageModel
 from evalplatform.gateway.selectors import find_models
 from evalplatform.gateway.structured_output import closed_object, structured_request, texts_in
 from evalplatform.jobs.processes import ENDS_CLEANLY
-from evalsets.actions.cases import store_cases
+from evalsets.actions.cases import lock_set, store_cases
 from evalsets.cases.case_data import INPUT_NAMES, PARAPHRASE, CaseData
 from evalsets.models import Case, Revision
 
@@ -39,6 +39,7 @@ SCHEMA = closed_object({"variants": {"type": "array", "items": {"type": "string"
 
 def propose_variants(*, actor: User, case: Case, model: str, count: int = 3) -> list[Case]:
     require(actor, Ability.STAFF)
+    case.latest.refuse_if_erased()
     if case.written_by:
         raise Refusal(_("A model wrote this case. Reword the real one that it came from."))
     if not case.latest.input.strip():
@@ -54,6 +55,9 @@ def propose_variants(*, actor: User, case: Case, model: str, count: int = 3) -> 
     template = _variant_template(case)
     variants = [template.reworded(wording) for wording in wordings[:count]]
     with transaction.atomic():
+        lock_set(case.evalset_id)
+        # The case may have been erased while the model was rewording it.
+        Revision.objects.get(pk=case.latest.pk).refuse_if_erased()
         audit(actor, "case.reword", case, model=model, variants=len(variants))
         return store_cases(
             actor=actor,

@@ -9,6 +9,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from evalplatform.chat.openai_form import from_openai
+from evalplatform.core.erasure.words import ERASED
 from evalplatform.core.errors import Refusal
 from evalplatform.core.sources import load_exchange
 from evalplatform.scoring.assertions import Observed, check
@@ -47,6 +48,8 @@ def compose(given: dict[str, Any], case: Case | None = None) -> ComposedCase:
             fields["bad_output"] = None
 
     data = clean_case_data(fields | _typed_fields(given))
+    if case and case.latest.erased_at and ERASED in data.wording:
+        raise Refusal(_("This case was erased. Give it a new input to replace it."), field="input")
     is_recorded = has_source or bool(case and case.source_kind)
     if is_recorded and data.group not in DECIDING:
         # The second check refuses a case that has nothing left to ask.
@@ -108,6 +111,8 @@ def _follow_input(data: CaseData, *, old_input: str, input_variables: list[str])
 def _fields_before_edit(case: Case, given: dict[str, Any]) -> dict[str, Any]:
     """Returns the last revision's fields, with the parts of its recording that this edit needs again."""
     old = case.latest
+    if old.erased_at:
+        return CaseData(group=old.group, weight=old.weight).as_json()
     fields = old.data.as_json()
     group = clean_group(given.get("group", old.group))
     checks = given.get("checks", old.checks)

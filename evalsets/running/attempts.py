@@ -21,6 +21,7 @@ CLAIMED_AHEAD = 8
 
 
 async def attempt(result: Result) -> None:
+    result.revision.refuse_if_erased()
     context = await RunContext.of(result)
     case = result.revision.data
     task = asyncio.current_task()

@@ -15,6 +15,7 @@ from evalsets.running.progress import RunChange, changing
 def _judge_task(score: Score) -> JudgeTask:
     assert score.rubric
     result = Result.objects.select_related("run", "revision").get(pk=score.subject_id)
+    result.revision.refuse_if_erased()
     return JudgeTask(judge_input_of(result.run, result), rubric_for(score.rubric, result.revision.rubrics))
 
 

@@ -56,6 +56,9 @@ class CaseRow(CaseLink):
     metadata: dict[str, Any]
     checks: str = one_of([FINAL_ANSWER, NEXT_ACTION])
     max_steps: int
+    erased_at: datetime | None = described(
+        _("When it was erased with an end user's data. It is then not run.")
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +115,8 @@ def case_link(case: Case) -> CaseLink:
 
 def case_row(revision: Revision) -> CaseRow:
     case = revision.case
+    # An erased revision knows only the types of its assertions.
+    assertions = [] if revision.erased_at else revision.assertions
     return CaseRow(
         id=case.pk,
         url=case.get_absolute_url(),
@@ -128,12 +133,13 @@ def case_row(revision: Revision) -> CaseRow:
         input=revision.input,
         variables=revision.variables,
         reference=revision.reference,
-        assertions=revision.assertions,
-        assertion_texts=[value_text(assertion) for assertion in revision.assertions],
+        assertions=assertions,
+        assertion_texts=[value_text(assertion) for assertion in assertions],
         rubrics=revision.rubrics,
         metadata=revision.metadata,
         checks=revision.checks,
         max_steps=revision.max_steps,
+        erased_at=revision.erased_at,
     )
 
 

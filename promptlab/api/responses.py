@@ -60,7 +60,7 @@ class LabSerializer(LabRowSerializer):
 
     class Meta:
         model = Lab
-        fields = [*LabRowSerializer.Meta.fields, "source", "spent", "digest"]
+        fields = [*LabRowSerializer.Meta.fields, "source", "spent", "digest", "erased_at"]
         read_only_fields = fields
 
 

@@ -13,6 +13,7 @@ from evalplatform.core.api.responses import as_json, described
 from evalplatform.core.audit import audit
 from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.core.models import User
+from evalplatform.core.sources import note_copy
 from evalplatform.gateway.parameters.serializers import given_parameters
 from evalplatform.gateway.selectors import find_models
 from evalsets.actions.cases import lock_set
@@ -78,6 +79,8 @@ def create_prompt(
         with transaction.atomic():
             lock_set(evalset)
             prompt.evalset = _find_set(evalset)
+            if source:
+                note_copy(**source)
             prompt.save()
             _store_as_latest(version, prompt, note)
             audit(actor, "prompt.add", prompt, evalset=evalset)

@@ -13,7 +13,7 @@ from evalsets.cases.case_data import DECIDING, INCIDENT
 from evalsets.models import EvalSet, Result, Revision, Run
 from prompts.gate import rules
 from prompts.gate.pooling import AttemptPool
-from prompts.gate.rules import Finding, FindingStatus, GateVerdict, TrackRecord
+from prompts.gate.rules import Finding, FindingStatus, GateCase, GateVerdict, TrackRecord
 from prompts.models import LIVE_VERSION_CHANGES, Layer, Part, Preview, Release, Version
 
 _RANK_OF_STATUS = {status: rank for rank, status in enumerate(FindingStatus)}
@@ -81,7 +81,14 @@ class Evidence:
         return rules.verdict_of(self.findings, has_gaps=self.has_gaps)
 
     def why_a_reason_is_needed(self) -> list[str]:
-        findings = self.findings
+        erased = [finding for finding in self.findings if finding.status == FindingStatus.ERASED]
+        others = [finding for finding in self.findings if finding.status != FindingStatus.ERASED]
+        if not erased:
+            return self._why_results_need_a_reason(others)
+        sentence = _("A deciding case was erased with an end user's data. An admin can replace or remove it.")
+        return [sentence, *self._why_results_need_a_reason(others)] if others else [sentence]
+
+    def _why_results_need_a_reason(self, findings: list[Finding]) -> list[str]:
         if not findings:
             return [_("Nothing was checked, because the eval set has no case.")]
         if rules.is_nothing_checked(findings):
@@ -124,9 +131,23 @@ class Evidence:
             case.holds_up_verdict = not has_deciding_groups
         self._add_track_records(pool)
 
-        findings = [rules.classify_case(case) for case in pool.cases.values()]
+        by_case = {case.id: rules.classify_case(case) for case in pool.cases.values()}
+        for case in self._erased_deciding_cases():
+            # What this preview found before the case was erased still counts.
+            if case.id not in by_case or not by_case[case.id].is_worse:
+                by_case[case.id] = Finding(case, FindingStatus.ERASED, needs_reason=True)
+        findings = list(by_case.values())
         findings.sort(key=lambda finding: (_RANK_OF_STATUS[finding.status], finding.case.id))
         return findings
+
+    def _erased_deciding_cases(self) -> list[GateCase]:
+        if self.preview.is_stale:
+            return []
+        erased = self.preview.evalset.erased_revisions.filter(group__in=DECIDING)
+        if self._case_ids is not None:
+            erased = erased.filter(case__in=self._case_ids)
+        rows = erased.values_list("case", "group", "title")
+        return [GateCase(case_id, group, title, assertion_count=0) for case_id, group, title in rows]
 
     def _results_in(self, runs: QuerySet[Run] | list[int]) -> QuerySet[Result]:
         results = Result.objects.filter(run__in=runs)

@@ -81,7 +81,7 @@ class AttemptPool:
         for history in histories.values():
             present = next(revision for revision in history if revision.pk in edited)
             for earlier in history[: present.number - 1]:
-                if earlier.assertions and earlier.data.asks_as(present.data):
+                if earlier.assertions and not earlier.erased_at and earlier.data.asks_as(present.data):
                     self._match_assertions(earlier, present)
 
     def _match_assertions(self, earlier: Revision, present: Revision) -> None:

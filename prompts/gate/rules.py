@@ -33,6 +33,8 @@ class FindingStatus(StrEnum):
     """The candidate fails, and there is no live result to compare."""
     NO_LONGER_CHECKED = "no_longer_checked"
     """An assertion was decided on the live version, and cannot be decided on the candidate."""
+    ERASED = "erased"
+    """A deciding case was erased with an end user's data, and has been neither replaced nor removed."""
     FLAKY = "flaky"
     """The live version has both passed and failed."""
     UNDECIDED = "undecided"
@@ -254,7 +256,7 @@ def _always_held(attempts: list[Attempt], assertions: Sequence[int]) -> bool:
 
 
 def is_nothing_checked(findings: Sequence[Finding]) -> bool:
-    inconclusive = (FindingStatus.UNCHECKED, FindingStatus.UNDECIDED)
+    inconclusive = (FindingStatus.UNCHECKED, FindingStatus.UNDECIDED, FindingStatus.ERASED)
     return all(finding.status in inconclusive for finding in findings)
 
 

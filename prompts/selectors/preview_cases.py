@@ -101,7 +101,10 @@ def preview_case(preview: Preview, case_id: int) -> PreviewCase:
     if not evidence.findings:
         raise NotFound(gettext("This case is not in the preview."))
     (finding,) = evidence.findings
-    revision = evidence.revisions.get()
+    if finding.status == FindingStatus.ERASED:
+        revision = preview.evalset.erased_revisions.get(case=case_id)
+    else:
+        revision = evidence.revisions.get()
     old_attempts = finding.passed_on.attempts if finding.passed_on else finding.case.live
     return PreviewCase(
         **vars(case_row(finding)),

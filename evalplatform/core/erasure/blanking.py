@@ -1,9 +1,11 @@
 """The writes by which the apps erase. Each uses short transactions, so that no other writer waits long."""
 
+import time
 from collections.abc import Collection, Iterator
 from typing import Any
 
 from django.contrib.admin.models import LogEntry
+from django.db import connection
 from django.db.models import Model, QuerySet
 
 from evalplatform.core.db.bulk_sql import chunks
@@ -11,12 +13,16 @@ from evalplatform.core.erasure.words import ERASED, Words
 from evalplatform.core.models import AuditEntry
 
 ROWS_AT_ONCE = 200
+# SQLite's other writers get their turn in this gap.
+GAP_SECONDS = 0.003
 
 
 def in_parts(rows: QuerySet[Any], ids: Collection[int]) -> Iterator[QuerySet[Any]]:
     """Yields the rows that have these ids, a few at a time."""
     for chunk in chunks(sorted(ids), ROWS_AT_ONCE):
         yield rows.filter(pk__in=chunk)
+        if len(chunk) == ROWS_AT_ONCE and not connection.in_atomic_block:
+            time.sleep(GAP_SECONDS)
 
 
 def each_row(rows: QuerySet[Any], ids: Collection[int]) -> Iterator[Any]:

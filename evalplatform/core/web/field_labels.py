@@ -52,6 +52,7 @@ LABELS = {
     "documents": _("Documents"),
     "email": _("Email address"),
     "encoding": _("Encoding"),
+    "turns": _("Turns"),
     "end_user": _("End user"),
     "environment": _("Environment"),
     "evalset": _("Eval set"),

@@ -155,6 +155,7 @@ def undo(*, actor: User, assignment_id: int) -> Assignment:
 
 
 def _check_may_undo(actor: User, assignment: Assignment) -> None:
+    assignment.item.refuse_if_erased()
     if assignment.answered_at and timezone.now() - assignment.answered_at > UNDO_WITHIN:
         raise Conflict(_("An answer can be undone for an hour."), code="too_late")
     if assignment.is_settlement:

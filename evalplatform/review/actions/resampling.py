@@ -22,7 +22,7 @@ LARGEST_SAMPLE = 200
 
 def _draw(board: Board, quarter: str, actor: Actor) -> int:
     """Opens a copy of each item in the sample, and returns how many there are."""
-    labelled = board.items.filter(kind=Item.Kind.LABEL, state=Item.State.DONE, again_of=None)
+    labelled = board.items.filter(kind=Item.Kind.LABEL, state=Item.State.DONE, again_of=None, erased_at=None)
     id_of_key = dict(labelled.values_list("key", "pk"))
     # The quarter is the seed: the same labels give the same sample, on any machine.
     shuffled_keys = sorted(id_of_key, key=lambda key: digest(quarter, key))
@@ -61,7 +61,7 @@ def draw_sample(*, actor: User, board: Board) -> int:
     require(actor, Ability.ENGINEER)
     board = writable_board(board.pk)
     quarter = this_quarter()
-    withdrawn = board.items.filter(quarter=quarter, state=Item.State.IDLE)
+    withdrawn = board.items.filter(quarter=quarter, state=Item.State.IDLE, erased_at=None)
     if reopened := withdrawn.update(state=Item.State.OPEN, needed=1):
         audit(actor, "review.sample", board, quarter=quarter, items=reopened)
         return reopened

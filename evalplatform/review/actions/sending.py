@@ -59,6 +59,7 @@ def send_to_review(
     judge_labels = build_judge_labels(destination, candidates, judge=judge)
     with transaction.atomic():
         writable_board(destination.pk)
+        batch.refuse_if_erased()
         link_to_source(destination, batch, candidates)
         for_one, for_two = _split_by_reviewers(candidates, kind=kind, reviewers=reviewers)
         _open_items(for_one, needed=1, guideline=guideline)
@@ -111,6 +112,7 @@ def store_idle_items(
         prepared = PreparedRows.of_instances(Item, items)
         with transactions.next():
             writable_board(destination.pk)
+            batch.refuse_if_erased()
             prepared.insert()
     id_of_key = dict(rows_among(destination.items.all(), "key", sample, "key", "pk"))
     return destination, {id_of_key[key]: candidate for key, candidate in sample.items()}
@@ -132,7 +134,7 @@ def _split_by_reviewers(
     item_ids: Collection[int], *, kind: Item.Kind, reviewers: int | None
 ) -> tuple[list[int], list[int]]:
     """Returns the ids of the idle items that go to one reviewer, and of those that go to two."""
-    idle = Item.objects.filter(state=Item.State.IDLE)
+    idle = Item.objects.filter(state=Item.State.IDLE, erased_at=None)
     subject_of = dict(rows_among(idle, "id", item_ids, "pk", "subject"))
     if reviewers == 2:
         return [], list(subject_of)

@@ -76,6 +76,7 @@ export class CaseHeading {
         </div>
         <div class="ep-row">${this.buttons()}</div>
       </div>
+      ${saved.erased_at ? html`<p class="ep-note" data-tone="paused">${gettext("This case was erased with an end user's data, and is not run. Write a new one in its place, or remove it.")}</p>` : nothing}
       ${errorNote(this.acting.error?.message)} ${this.reason.view()}
     </div>`;
   }

@@ -26,6 +26,7 @@ function heading(state: LabState, naming: Naming<Lab>) {
     <div>
       <h2>${lab.name}</h2>
       ${sourceLink(lab.source)} ${naming.view(lab, true)}
+      ${lab.erased_at ? html`<p class="ep-note" data-tone="paused">${gettext("This lab's earlier prompts and runs were erased with an end user's data.")}</p>` : nothing}
     </div>
     <div id="lab-total">
       ${facts([

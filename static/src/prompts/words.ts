@@ -39,6 +39,7 @@ export function statusWord(status: CaseFinding["status"]): string {
     worse: gettext("Worse"),
     failing: gettext("Fails, with no live result"),
     no_longer_checked: gettext("No longer checked"),
+    erased: gettext("Erased"),
     flaky: gettext("Flaky"),
     undecided: gettext("No result yet"),
     still_failing: gettext("Fails on both"),
@@ -54,6 +55,7 @@ export function statusTone(status: CaseFinding["status"]): string {
     worse: "error",
     failing: "paused",
     no_longer_checked: "paused",
+    erased: "paused",
     flaky: "paused",
     better: "done",
   };

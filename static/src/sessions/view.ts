@@ -79,6 +79,7 @@ export function showSession() {
     return html`<section class="ep-card ep-stack ep-tight">
       <div class="ep-question">${foldedText(session.question)}</div>
       ${sourceLink(session.source)}
+      ${session.erased_at ? html`<p class="ep-note" data-tone="paused">${gettext("This was erased with an end user's data.")}</p>` : nothing}
       ${promptPart(gettext("System prompt"), session.system_prompt)}
       ${promptPart(gettext("Earlier messages"), earlierMessages.join("\n\n"))}
       ${parametersPart(session.parameters)}
