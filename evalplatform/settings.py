@@ -126,6 +126,8 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
+# Bodies stay in memory, where their total is bounded. Temporary files would fail on a full disk.
+FILE_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
 
 _sqlite: dict[str, Any] = {
     "ENGINE": "evalplatform.core.db.sqlite",
@@ -134,7 +136,12 @@ _sqlite: dict[str, Any] = {
         "timeout": 20,
         # A transaction that starts as a reader cannot wait for the write lock later, and fails instead.
         "transaction_mode": "IMMEDIATE",
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=8000",
+        # A commit reaches the disk before it returns, so a power cut loses nothing that was acknowledged.
+        # On macOS that also takes `fullfsync`. `secure_delete` overwrites what is deleted.
+        "init_command": (
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
+            " PRAGMA wal_autocheckpoint=8000; PRAGMA secure_delete=ON"
+        ),
     },
 }
 DATABASES = {"default": _config.database_url or _sqlite}

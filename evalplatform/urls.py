@@ -23,6 +23,8 @@ def routes_in(module: str) -> list[URLResolver]:
 # The API reference does not use the admin theme, so it gets a stricter policy.
 without_eval = csp_replace({"script-src": [SELF]})
 
+handler500 = "evalplatform.core.web.middleware.server_error"
+
 urlpatterns = [
     path("", views.landing, name="landing"),
     path("setup/<str:secret>/", views.first_admin, name="first_admin"),

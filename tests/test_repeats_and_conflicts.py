@@ -29,7 +29,7 @@ WRITES = [
     for row in table.rows(table.API)
     if row.method != "GET" and not row.path.startswith(("/", WRITES_NOTHING))
 ]
-BOOKKEEPING = ("core_idempotentrequest", '"core_apitoken" SET "last_used_at"')
+BOOKKEEPING = ("core_idempotentrequest",)
 
 
 def view_of(row):

@@ -68,6 +68,16 @@ class TooLarge(Refusal):
     code = "too_large"
 
 
+class Unavailable(Refusal):
+    """The server cannot take the request just now, and its sender should try again."""
+
+    status = 503
+    code = "unavailable"
+
+    def __init__(self, detail: str, *, code: str = "") -> None:
+        super().__init__(detail, code=code, retry_after=2)
+
+
 class MustWait(Refusal):
     """The same request may be allowed later, so queued work pauses and does not fail."""
 

@@ -1,4 +1,4 @@
-"""Logs each request, and adds it to counts that all web processes share."""
+"""Logs each request, and writes behind it: the counts that all processes share, and its token's use."""
 
 import logging
 import threading
@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
 
+from evalplatform.core.accounts.tokens import save_last_uses
+from evalplatform.core.db.faults import note_failed_write
 from evalplatform.operations.models import RequestCount
 
 logger = logging.getLogger("evalplatform.requests")
@@ -89,13 +91,14 @@ def area_of(path: str) -> str:
 
 def observe(protocol: str, action: str, details: dict[str, Any]) -> None:
     """Daphne calls this on the event loop for each request, also for one that never reaches Django."""
+    counter = _process_counter()
     if protocol != "http" or action != "complete":
         return
     path = details["path"].partition("?")[0]
     status = details["status"]
     seconds = details["time_taken"]
     area = area_of(path)
-    _process_counter().add(area, status, seconds)
+    counter.add(area, status, seconds)
 
     level = logging.DEBUG if area in LOGGED_ONLY_TO_DEBUG else logging.INFO
     host_and_port = details["client"] or ""
@@ -122,7 +125,9 @@ def _keep_saving(counter: RequestCounter) -> None:
         time.sleep(SAVE_SECONDS)
         try:
             counter.save()
+            save_last_uses()
         except DatabaseError as error:
-            logger.warning("The counts of requests cannot be saved yet: %s", error)
+            note_failed_write(error)
+            logger.warning("The counts of requests and the uses of tokens cannot be saved yet: %s", error)
         finally:
             connection.close()

@@ -2,12 +2,11 @@
 
 import base64
 import hashlib
-import threading
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db import connection
-from django.utils import timezone
+from django.db import connection, transaction
+from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from evalplatform.core.accounts.roles import ROLES_WITH, Ability, require
@@ -15,10 +14,12 @@ from evalplatform.core.db.bulk_sql import first_row
 from evalplatform.core.errors import NotAuthenticated
 from evalplatform.core.models import TOKEN_LIFE_AFTER_SIGN_IN, ApiToken, User
 
-# A write on every request would make readers queue for SQLite's one writer.
+# A token in constant use is written only this often.
 LAST_USE_PRECISION = timedelta(minutes=1)
-# One thread at a time records a use, so a long write elsewhere holds up one request and not all of them.
-_last_use_lock = threading.Lock()
+
+# A request only notes its token's use here, by the token's id, so that it needs no write and waits for none.
+_last_uses: dict[int, datetime] = {}
+_saved_uses: dict[int, datetime] = {}
 
 
 def digest(secret: str) -> str:
@@ -31,7 +32,7 @@ def user_for_token(secret: str) -> User | None:
     token = _active_token(secret)
     if token is None or token.user.have_tokens_lapsed:
         return None
-    _record_use(token)
+    _last_uses[token.pk] = timezone.now()
     token.user.binding = token.binding
     return token.user
 
@@ -41,16 +42,17 @@ def _active_token(secret: str) -> ApiToken | None:
     return active.filter(digest=digest(secret)).first()
 
 
-def _record_use(token: ApiToken) -> None:
-    now = timezone.now()
-    if token.last_used_at and now - token.last_used_at <= LAST_USE_PRECISION:
-        return
-    if not _last_use_lock.acquire(blocking=False):
-        return
-    try:
-        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
-    finally:
-        _last_use_lock.release()
+def save_last_uses() -> None:
+    """Writes the uses that this process has noted. If the database fails, they wait for the next call."""
+    for token_id, used_at in _last_uses.copy().items():
+        saved_at = _saved_uses.get(token_id)
+        if saved_at and used_at - saved_at <= LAST_USE_PRECISION:
+            continue
+        # Another process may have written a later use.
+        token = ApiToken.objects.filter(pk=token_id).exclude(last_used_at__gte=used_at)
+        with transaction.atomic():
+            token.update(last_used_at=used_at)
+        _saved_uses[token_id] = used_at
 
 
 def user_for_header(authorization: str) -> User:
@@ -74,23 +76,25 @@ def why_refused(secret: str) -> str:
 
 
 def require_token(authorization: str, ability: Ability) -> None:
-    """Refuses the request unless the header's token has the ability.
+    """Refuses the request unless the header's token has the ability, and switches to its user's language.
 
-    A token that is in constant use costs one plain query. Any other goes through the ORM, which records
-    its use or words the refusal.
+    A good token costs one plain query. Any other goes through the ORM, which words the refusal.
     """
-    used_since = connection.ops.adapt_datetimefield_value(timezone.now() - LAST_USE_PRECISION)
-    signed_in_since = connection.ops.adapt_datetimefield_value(timezone.now() - TOKEN_LIFE_AFTER_SIGN_IN)
+    now = timezone.now()
     row = first_row(
-        "SELECT role FROM core_apitoken JOIN core_user ON core_user.id = user_id"
-        " WHERE digest = %s AND revoked_at IS NULL AND is_active AND last_used_at > %s"
+        "SELECT core_apitoken.id, role, language FROM core_apitoken JOIN core_user ON core_user.id = user_id"
+        " WHERE digest = %s AND revoked_at IS NULL AND is_active"
         " AND (NOT uses_single_sign_on OR last_login > %s)",
         digest(_secret_in(authorization)),
-        used_since,
-        signed_in_since,
+        connection.ops.adapt_datetimefield_value(now - TOKEN_LIFE_AFTER_SIGN_IN),
     )
-    if row and row[0] in ROLES_WITH[ability]:
-        return
+    if row:
+        token_id, role, language = row
+        if language:
+            translation.activate(language)
+        if role in ROLES_WITH[ability]:
+            _last_uses[token_id] = now
+            return
     require(user_for_header(authorization), ability)
 
 

@@ -1,14 +1,22 @@
 """Turns a refusal into a response: JSON for the API, and a notice for a page."""
 
+import logging
+import sys
 from collections.abc import Callable
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.contrib.auth.models import AnonymousUser
+from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
+from django.views import defaults
 
-from evalplatform.core.errors import Refusal, TooLarge
+from evalplatform.core.api.errors import refusal_response
+from evalplatform.core.db.faults import refusal_for
+from evalplatform.core.errors import Refusal, TooLarge, Unavailable
 from evalplatform.core.web.pages import render_notice
+
+logger = logging.getLogger(__name__)
 
 MAX_UPLOAD_BYTES = 25 * 2**20
 self_limiting_prefixes: list[str] = []
@@ -34,12 +42,36 @@ class RefusalMiddleware:
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, Refusal):
             return _report(request, error)
-        return None
+        refusal = _temporary_refusal(error)
+        if refusal is None:
+            return None
+        logger.warning("%s was answered with 503: %r", request.path, error)
+        return _report(request, refusal)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Django calls this for an error that nothing has handled, which may come from another middleware."""
+    refusal = _temporary_refusal(sys.exception())
+    if refusal:
+        # The notice would ask the database who the user is.
+        request.user = AnonymousUser()
+        return _report(request, refusal)
+    if not request.path.startswith("/api/"):
+        return defaults.server_error(request)
+    failure = Refusal(_("The server failed. Its log has the cause."), code="server_error")
+    failure.status = 500
+    return refusal_response(failure)
+
+
+def _temporary_refusal(error: BaseException | None) -> Unavailable | None:
+    if isinstance(error, MemoryError):
+        return Unavailable(_("The server is short of memory. Try again later."), code="overloaded")
+    return refusal_for(error)
 
 
 def _report(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     if request.path.startswith("/api/"):
-        return JsonResponse(refusal.as_json(), status=refusal.status)
+        return refusal_response(refusal)
     return render_notice(request, _("Request refused"), refusal.detail, status=refusal.status)
 
 
