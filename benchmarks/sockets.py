@@ -111,8 +111,7 @@ def completeness(run: WatchedRun, written_at: dict[int, float]) -> Figure:
 def measure(site: Installation, provider_url: str) -> Iterator[Figure]:
     site.add_models(provider_url, MODEL, max_concurrency=AT_ONCE)
     evalset = new_set(site, CASES)
-    supervisor = site.server.family()[0]
-    web = supervisor.children()[0]
+    web = site.server.child("web")
     cpu_before = cpu_seconds(web)
     run = asyncio.run(watch_a_run(site, evalset))
     web_cpu_seconds = cpu_seconds(web) - cpu_before

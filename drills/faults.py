@@ -88,10 +88,11 @@ def kill_cluster_parent(deployment: Deployment) -> None:
 
 
 def kill_web(deployment: Deployment) -> None:
-    supervisor = deployment.server.family()[0]
-    # A cluster has children of its own, and the web process has none.
-    (web,) = [child for child in supervisor.children() if not child.children()]
-    _kill([web])
+    _kill([deployment.server.child("web")])
+
+
+def kill_front(deployment: Deployment) -> None:
+    _kill([deployment.server.child("front")])
 
 
 def kill_everything(deployment: Deployment) -> None:
@@ -129,6 +130,7 @@ FAULTS = {
     "worker": Fault(kill_worker),
     "cluster": Fault(kill_cluster_parent),
     "web": Fault(kill_web, repeats_no_call=True),
+    "front": Fault(kill_front, repeats_no_call=True),
     "everything": Fault(kill_everything),
     "postgresql": Fault(restart_postgresql, prepare=fill_the_pool, needs_postgresql=True),
     "provider-errors": Fault(

@@ -1,4 +1,4 @@
-"""Builds the ASGI application: fast routes, then static files, then Django's pages, and the STOMP socket."""
+"""Builds the web process's ASGI application: static files, then Django's pages, and the STOMP socket."""
 
 import os
 
@@ -14,7 +14,6 @@ from django.conf import settings  # noqa: E402
 from django.contrib.staticfiles.finders import AppDirectoriesFinder  # noqa: E402
 from servestatic import ServeStaticASGI, utils  # noqa: E402
 
-from evalplatform.core.web.fast_routes import FastRoutes  # noqa: E402
 from evalplatform.jobs.consumer import StompConsumer  # noqa: E402
 
 # Each block is a trip to a thread, and a first visit loads 1.3 MB.
@@ -27,7 +26,7 @@ for storage in reversed(AppDirectoriesFinder().storages.values()):
 
 application = ProtocolTypeRouter(
     {
-        "http": FastRoutes(pages_and_assets),
+        "http": pages_and_assets,
         "websocket": CookieMiddleware(StompConsumer.as_asgi()),
     }
 )

@@ -1,5 +1,6 @@
 """Writes log lines as JSON or text, with secrets taken out. It is imported before Django is set up."""
 
+import io
 import logging
 import re
 import socket
@@ -60,6 +61,14 @@ def log_as(role: str) -> None:
     logging.captureWarnings(True)
     sys.excepthook = lambda kind, error, frames: _log_uncaught(error)
     threading.excepthook = lambda failure: _log_uncaught(failure.exc_value)
+
+
+def unbuffer_output() -> None:
+    """Each fork flushes these streams, and would fail on text that a full disk has left in a buffer."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        file = io.FileIO(stream.fileno(), "w", closefd=False)
+        setattr(sys, name, io.TextIOWrapper(file, stream.encoding, stream.errors, write_through=True))
 
 
 def _log_uncaught(error: BaseException | None) -> None:

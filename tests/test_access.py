@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 from asgiref.testing import ApplicationCommunicator
 from channels.sessions import CookieMiddleware
-from django.test import Client
+from django.test import Client, RequestFactory
 from django.urls import URLResolver, get_resolver, resolve
 from rest_framework.test import APIClient
 
@@ -90,15 +90,11 @@ class Caller:
             yield row, asyncio.run(self._subscribe(row, {}, cookie))
 
     async def _by_fast_route(self, row):
-        """It answers by itself, or hands the request on to the route, which refuses it."""
-
-        async def route(scope, receive, send):
-            await send({"status": None})
-
-        headers = [(name.lower().encode(), value.encode()) for name, value in self._headers.items()]
-        scope = {"type": "http", "method": "GET", "path": row.address(self._ids), "headers": headers}
-        start = await ApplicationCommunicator(fast_routes.FastRoutes(route), scope).receive_output(30)
-        return {200: "allowed", None: "refused"}[start["status"]]
+        """Without a token it hands the request on to the route, which refuses it."""
+        request = RequestFactory().get(row.address(self._ids), headers=self._headers)
+        request.LANGUAGE_CODE = "en"
+        response = await fast_routes.FastRoutes().answer(request)
+        return "refused" if response is None else outcome(row, response)
 
     async def _subscribe(self, row, login, cookie):
         headers = {b"host": b"localhost", b"origin": b"http://localhost", b"cookie": cookie.encode()}

@@ -93,8 +93,7 @@ def test_the_page_catches_up_after_its_web_process_dies(page, site, remote):
     remote.script("gpt-a", Says(gate=(gate := threading.Event())))
     ask(page, site, "Why?", ["gpt-a", "claude-b"])
     expect(page.locator("#progress")).to_contain_text("1 of 2 done")
-    (web,) = [child for child in site.server.family()[0].children() if not child.children()]
-    web.kill()
+    site.server.child("web").kill()
     gate.set()
     expect(page.locator("#progress")).to_contain_text("2 of 2 done")
     expect(column(page, "gpt-a").locator(".ep-prose")).to_have_text("Hello there.")

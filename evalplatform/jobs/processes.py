@@ -14,6 +14,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from evalplatform.core.db.connections import keep_connections, pool_connections
+from evalplatform.core.front.handover import Handover
 from evalplatform.jobs import tasks
 
 logger = logging.getLogger(__name__)
@@ -22,17 +23,27 @@ ENDS_CLEANLY = "ends cleanly"
 """The web process cancels each task of this name, and waits for it, before it stops."""
 
 
-def run_web(listener: socket.socket, on_ready: Callable[[], None]) -> None:
-    """Serves HTTP and WebSockets on a socket that the supervisor has opened."""
+def run_front(listener: socket.socket, handover: Handover, on_alive: Callable[[], None]) -> None:
+    """Serves the socket that the supervisor has opened. `core/front/` says what this process is for."""
+    from evalplatform.core.front.server import FrontServer
+
+    keep_connections()
+    server = FrontServer(handover, observe=import_string(settings.REQUEST_OBSERVER))
+    gc.freeze()
+    asyncio.run(server.serve(listener, on_alive))
+
+
+def run_web(handover: Handover, on_ready: Callable[[], None]) -> None:
+    """Serves HTTP and WebSockets on the connections that the front hands over."""
     # Importing daphne installs Twisted's reactor, which only this process should have.
     from daphne.server import reactor
     from twisted.internet.defer import Deferred
 
+    from evalplatform.core.front.web_side import serve_handed_connections
     from evalplatform.jobs.backpressure import BackpressureServer
 
     def listen() -> None:
-        listener.setblocking(False)
-        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+        serve_handed_connections(server, handover)
         # Requests make many short-lived objects, and each collection would walk all of start-up's again.
         gc.freeze()
         on_ready()
@@ -52,7 +63,7 @@ def run_web(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         import_string(settings.ASGI_APPLICATION), endpoints=["adopted"], ready_callable=listen
     )
     server.action_logger = import_string(settings.REQUEST_OBSERVER)
-    # Daphne insists on an endpoint, but its own way to adopt a socket takes only IPv4.
+    # Daphne insists on an endpoint, but this process must listen on none.
     server.endpoints = []
     server.run()
 

@@ -1,4 +1,4 @@
-"""Starts the web process and the clusters, restarts them, and leaves none behind."""
+"""Starts the front, the web process and the clusters, restarts them, and leaves none behind."""
 
 import gc
 import logging
@@ -10,14 +10,17 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from multiprocessing.process import BaseProcess
 
 from django.db import connections
 
 from evalplatform.core.db.connections import DATABASE_AWAY
+from evalplatform.core.db.faults import note_failed_write
+from evalplatform.core.front.handover import Handover
+from evalplatform.core.front.watchdog import WebWatchdog
+from evalplatform.core.shared_memory import shared_time
 from evalplatform.jobs import processes, registry
-from evalplatform.logs import log_as
+from evalplatform.logs import log_as, unbuffer_output
 
 logger = logging.getLogger(__name__)
 
@@ -34,19 +37,37 @@ _fork = multiprocessing.get_context("fork")
 class Child:
     """A process that leads its own group, so that one signal reaches all that it started."""
 
-    def __init__(self, name: str, target: Callable[[], None]) -> None:
+    def __init__(self, name: str, *, closes: socket.socket | None = None) -> None:
+        """`closes` is a socket of the supervisor's that this child has no use for."""
         self.name = name
-        self._target = target
+        self._closes = closes
         self._process: BaseProcess | None = None
+        self._alive_at = shared_time()
+        self.pid = 0
         self.started_at = 0.0
+
+    def serve(self) -> None:
+        raise NotImplementedError
+
+    def note_alive(self) -> None:
+        """The child shows life in shared memory, where no other machine can hide its silence."""
+        self._alive_at[0] = time.monotonic()
+
+    def has_shown_life(self) -> bool:
+        return self._alive_at[0] > 0
+
+    def has_hung(self) -> bool:
+        last_sign_of_life = max(self.started_at, self._alive_at[0])
+        return time.monotonic() - last_sign_of_life > SILENT_SECONDS
 
     def start(self) -> None:
         connections.close_all()
         self._process = _fork.Process(target=self._run, args=[os.getpid()], name=self.name)
         self._process.start()
+        self.pid = self._process.pid or 0
         # The child does this too. Whichever is first, the group exists before any signal is sent to it.
         with suppress(OSError):
-            os.setpgid(self._process.pid or 0, 0)
+            os.setpgid(self.pid, 0)
         self.started_at = time.monotonic()
 
     def _run(self, supervisor_pid: int) -> None:
@@ -57,8 +78,10 @@ class Child:
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
         threading.Thread(target=_die_with, args=[supervisor_pid], daemon=True).start()
         log_as(self.name)
+        if self._closes:
+            self._closes.close()
         try:
-            self._target()
+            self.serve()
         except Exception:
             logger.exception("The %s failed", self.name)
 
@@ -77,26 +100,46 @@ class Child:
         return True
 
 
+class Front(Child):
+    def __init__(self, listener: socket.socket, handover: Handover) -> None:
+        super().__init__("front")
+        self._listener = listener
+        self._handover = handover
+
+    def serve(self) -> None:
+        processes.run_front(self._listener, self._handover, self.note_alive)
+
+
+class WebProcess(Child):
+    """Out of memory it may live on and yet answer nothing, so it is tried with real requests."""
+
+    def __init__(self, listener: socket.socket, handover: Handover) -> None:
+        super().__init__("web", closes=listener)
+        self._handover = handover
+        self._watchdog: WebWatchdog | None = None
+
+    def start(self) -> None:
+        if self._watchdog:
+            self._watchdog.close()
+        super().start()
+        self._watchdog = WebWatchdog(self._handover, self.pid)
+
+    def serve(self) -> None:
+        processes.run_web(self._handover, on_ready=self.note_alive)
+
+    def has_hung(self) -> bool:
+        return self._watchdog is not None and self._watchdog.has_hung()
+
+
 class Cluster(Child):
-    """A lane's workers. They show life in shared memory, where no other machine can hide their silence."""
+    """It holds a lane's workers."""
 
     def __init__(self, lane: str, listener: socket.socket | None) -> None:
-        super().__init__(f"{lane} cluster", self._serve)
+        super().__init__(f"{lane} cluster", closes=listener)
         self._lane = lane
-        self._listener = listener
-        self._alive_at = _fork.RawValue("d", 0)
 
-    def _serve(self) -> None:
-        if self._listener:
-            self._listener.close()
-        processes.run_cluster(self._lane, self._note_alive)
-
-    def _note_alive(self) -> None:
-        self._alive_at.value = time.monotonic()
-
-    def is_silent(self) -> bool:
-        last_sign_of_life = max(self.started_at, self._alive_at.value)
-        return time.monotonic() - last_sign_of_life > SILENT_SECONDS
+    def serve(self) -> None:
+        processes.run_cluster(self._lane, self.note_alive)
 
 
 def _die_with(supervisor_pid: int) -> None:
@@ -111,30 +154,31 @@ def _run_periodic_tasks(tasks: list[Callable[[], object]]) -> None:
         try:
             task()
         except DATABASE_AWAY as error:
-            logger.warning("The database is not answering: %s", error)
+            note_failed_write(error)
+            logger.warning("The database cannot be used: %s", error)
             connections.close_all()
             return
-        except Exception:
+        except Exception as error:
+            note_failed_write(error)
             logger.exception("A periodic task failed")
 
 
 class Supervisor:
-    """Runs the web process if it is given a socket, and a cluster for each of the served lanes."""
+    """Runs the front and the web process if it is given a socket, and a cluster for each served lane."""
 
     def __init__(self, *, listener: socket.socket | None, served: Sequence[str]) -> None:
-        self._listener = listener
-        self._web_ready = _fork.RawValue("b", 0)
-        self._clusters = [Cluster(lane, listener) for lane in served]
-        self._children: list[Child] = []
+        self._servers: list[Child] = []
         if listener:
-            serve = partial(processes.run_web, listener, self._note_web_ready)
-            self._children.append(Child("web", serve))
-        self._children += self._clusters
+            handover = Handover()
+            self._servers = [WebProcess(listener, handover), Front(listener, handover)]
+        self._clusters = [Cluster(lane, listener) for lane in served]
+        self._children = [*self._servers, *self._clusters]
         self._stopping = False
 
     def run(self, on_ready: Callable[[], None], on_heartbeat: Callable[[], None]) -> None:
         """Returns after a signal to stop. `on_heartbeat` is called every few seconds until then."""
         log_as("supervisor")
+        unbuffer_output()
         for signal_number in STOP_SIGNALS:
             signal.signal(signal_number, self._request_stop)
         for warm_up in registry.warm_ups:
@@ -150,11 +194,11 @@ class Supervisor:
         try:
             while not self._stopping:
                 self._restart_dead_children()
+                self._kill_hung_children()
                 if time.monotonic() >= tasks_due_at:
-                    self._kill_silent_clusters()
                     _run_periodic_tasks(periodic_tasks)
                     tasks_due_at = time.monotonic() + PERIODIC_SECONDS
-                if not has_announced and self._is_ready():
+                if not has_announced and all(server.has_shown_life() for server in self._servers):
                     on_ready()
                     has_announced = True
                 time.sleep(0.1)
@@ -164,27 +208,26 @@ class Supervisor:
     def _request_stop(self, signal_number: int, frame: object) -> None:
         self._stopping = True
 
-    def _note_web_ready(self) -> None:
-        """The web process calls this, and the supervisor sees it through shared memory."""
-        self._web_ready.value = 1
-
-    def _is_ready(self) -> bool:
-        return self._listener is None or bool(self._web_ready.value)
-
     def _restart_dead_children(self) -> None:
         for child in self._children:
             if not child.is_alive() and time.monotonic() - child.started_at > RESTART_SECONDS:
                 if child.started_at:
                     logger.warning("Restarting the %s", child.name)
                 child.signal_group(signal.SIGKILL)
-                child.start()
-                logger.info("Started the %s", child.name)
+                try:
+                    child.start()
+                except OSError as error:
+                    # The machine is short of memory or processes. The other children must go on.
+                    logger.warning("The %s cannot be started yet: %s", child.name, error)
+                    child.started_at = time.monotonic()
+                else:
+                    logger.info("Started the %s", child.name)
 
-    def _kill_silent_clusters(self) -> None:
-        for cluster in self._clusters:
-            if cluster.is_silent():
-                logger.warning("The %s has stopped answering", cluster.name)
-                cluster.signal_group(signal.SIGKILL)
+    def _kill_hung_children(self) -> None:
+        for child in self._children:
+            if child.is_alive() and child.has_hung():
+                logger.warning("The %s has stopped answering", child.name)
+                child.signal_group(signal.SIGKILL)
 
     def _stop(self) -> None:
         logger.info("Stopping")

@@ -10,9 +10,11 @@ class OperationsConfig(AppConfig):
 
     def ready(self) -> None:
         from evalplatform.core.db import connections
-        from evalplatform.operations import secret, upgrades
+        from evalplatform.core.web import fast_routes
+        from evalplatform.operations import health, secret, upgrades
 
         # These are signals, so that Django's own commands run the checks too.
         connection_created.connect(upgrades.check_first_connection)
         pre_migrate.connect(upgrades.prepare_to_migrate, sender=self)
         connections.start_checks.append(secret.check_secret)
+        fast_routes.probes[health.PATH] = health.healthz

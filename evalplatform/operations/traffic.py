@@ -12,6 +12,7 @@ from django.db import connection, transaction
 
 from evalplatform.core.accounts.tokens import save_last_uses
 from evalplatform.core.db.faults import note_failed_write
+from evalplatform.core.front.watchdog import PING_PATH
 from evalplatform.operations.models import RequestCount
 
 logger = logging.getLogger("evalplatform.requests")
@@ -90,13 +91,15 @@ def area_of(path: str) -> str:
 
 
 def observe(protocol: str, action: str, details: dict[str, Any]) -> None:
-    """Daphne calls this on the event loop for each request, also for one that never reaches Django."""
+    """The front and Daphne call this on their event loops, each for the requests that it answers."""
     counter = _process_counter()
     if protocol != "http" or action != "complete":
         return
     path = details["path"].partition("?")[0]
     status = details["status"]
     seconds = details["time_taken"]
+    if path == PING_PATH:
+        return
     area = area_of(path)
     counter.add(area, status, seconds)
 

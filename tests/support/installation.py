@@ -51,10 +51,24 @@ class Process:
         parent = psutil.Process(self.popen.pid)
         return [parent, *parent.children(recursive=True)]
 
+    def child(self, name):
+        """Returns the supervisor's "front", which alone listens, or its "web", which forks nothing."""
+
+        def found():
+            leaves = [child for child in self.family()[0].children() if not child.children()]
+            matching = [leaf for leaf in leaves if not is_gone(leaf) and _listens(leaf) == (name == "front")]
+            return matching[0] if len(matching) == 1 else None
+
+        return eventually(found)
+
     def stop(self):
         if self.popen.poll() is None:
             self.popen.send_signal(signal.SIGINT)
         return self.popen.wait(30)
+
+
+def _listens(process):
+    return any(connection.status == psutil.CONN_LISTEN for connection in process.net_connections("tcp"))
 
 
 def is_gone(process):

@@ -9,7 +9,6 @@ from typing import Any
 
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET
@@ -21,17 +20,18 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.accounts.tokens import require_token, user_for_header
-from evalplatform.core.errors import Refusal, TooLarge
+from evalplatform.core.db.faults import refusal_for
+from evalplatform.core.errors import Refusal
 from evalplatform.core.models import User
 from evalplatform.core.text.canonical import DECODER
 from evalplatform.core.text.cleaning import storable
+from evalplatform.core.web.bodies import too_large
 from trajectories.actions import receive_batch
-from trajectories.otlp import from_json, from_protobuf
+from trajectories.otlp import MAX_BODY_BYTES, from_json, from_protobuf
 from trajectories.otlp.batches import SpanBatch
 
 logger = logging.getLogger(__name__)
 
-MAX_BODY_BYTES = 64 * 2**20
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
 ERROR_HEADERS = {
@@ -66,8 +66,12 @@ def export(request: HttpRequest, signal: str) -> HttpResponse:
             raise Refusal(batch.rejection_message)
         receive_batch(actor=sender, batch=batch)
     except Refusal as refusal:
-        return _error_response(request, refusal.status, refusal.detail)
-    except DatabaseError:
+        return report_refusal(request, refusal)
+    except DatabaseError as error:
+        unavailable = refusal_for(error)
+        if unavailable:
+            logger.warning("Spans could not be stored: %s", error)
+            return report_refusal(request, unavailable)
         logger.exception("Spans could not be stored")
         # An exporter sends a batch again after a 503, and drops it after a 500.
         return _error_response(request, 503, _("The database is not answering. Nothing was stored."))
@@ -147,9 +151,12 @@ def _read_body(request: HttpRequest) -> bytes:
 
 def _within_limit(body: bytes) -> bytes:
     if len(body) > MAX_BODY_BYTES:
-        detail = _("The request is larger than %(limit)s, as sent or once unpacked.")
-        raise TooLarge(detail % {"limit": filesizeformat(MAX_BODY_BYTES)})
+        raise too_large(MAX_BODY_BYTES, is_unpacked=True)
     return body
+
+
+def report_refusal(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    return _error_response(request, refusal.status, refusal.detail)
 
 
 def _error_response(request: HttpRequest, status: int, detail: str) -> HttpResponse:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
@@ -17,6 +17,8 @@ MIGRATION_LOCK = 0x6576616C
 DATABASE_AWAY = (OperationalError, InterfaceError)
 POOL_SIZE = 20
 POOL_CHECK_SECONDS = 1
+
+Found = TypeVar("Found")
 
 start_checks: list[Callable[[], None]] = []
 """A command runs these once the database is migrated. Each may refuse to let it start."""
@@ -65,6 +67,19 @@ def keep_connections() -> None:
     # After each statement the database thread waits this long for a busy event loop to yield the
     # interpreter. At Python's default of 5 ms it would hold the write lock many times longer.
     sys.setswitchinterval(0.0002)
+
+
+def reconnecting(read: Callable[[], Found]) -> Found:
+    """Reads on a thread that keeps its connection. If the database has restarted, it connects anew once."""
+    try:
+        return read()
+    except DATABASE_AWAY:
+        connection.close()
+    try:
+        return read()
+    except DATABASE_AWAY:
+        connection.close()
+        raise
 
 
 def pool_connections() -> None:

@@ -1,6 +1,5 @@
 """Tells a database that cannot be used just now from a wrong query, and remembers that a write has failed."""
 
-import mmap
 import shutil
 import time
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core.db.connections import DATABASE_AWAY
 from evalplatform.core.errors import Unavailable
+from evalplatform.core.shared_memory import shared_time
 
 # These are the starts of SQLite's names for errors, and of PostgreSQL's codes.
 CANNOT_WRITE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "53100", "58030", "25006")
@@ -21,7 +21,7 @@ REMEMBERED_SECONDS = 10
 MIN_FREE_BYTES = 2**20
 
 # The supervisor's children inherit this memory, so each knows of a write that failed in any of them.
-_unwritable_until = memoryview(mmap.mmap(-1, 8)).cast("d")
+_unwritable_until = shared_time()
 
 
 def refusal_for(error: BaseException | None) -> Unavailable | None:

@@ -1,72 +1,78 @@
-"""Answers programs' most frequent reads, ahead of Django's middleware and on threads of their own."""
+"""Answers programs' most frequent reads in the front process, without Django's middleware."""
 
 import asyncio
-import io
 import logging
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import partial
+from typing import TypeVar
 
 from django.core.exceptions import SuspiciousOperation
-from django.core.handlers.asgi import ASGIRequest
-from django.db import connection
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
+from django.utils import translation
 
-from evalplatform.core.db.connections import DATABASE_AWAY
+from evalplatform.core.db.connections import DATABASE_AWAY, reconnecting
+from evalplatform.core.db.faults import refusal_for
+from evalplatform.core.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
 View = Callable[..., HttpResponse]
 views: dict[re.Pattern[str], View] = {}
-"""An app registers a view here by its path. The view also needs an ordinary route, which takes any error."""
+"""An app registers a view here by its path. It answers GETs with a token, and must be quick and only read.
+
+The view also needs an ordinary route, which takes the requests of browsers.
+"""
+probes: dict[str, View] = {}
+"""These answer anyone, on other threads than `views`, so that they can report a database that hangs."""
+
+Answer = TypeVar("Answer")
 
 
 class FastRoutes:
-    """Wraps the ASGI application, and hands it every request that no fast route answers."""
-
-    def __init__(self, application: Any) -> None:
-        self._application = application
-        # Each thread keeps its connection to the database.
+    def __init__(self) -> None:
+        # Each thread keeps a connection to the database, which no writer can take from it.
         self._threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="fast-route")
 
-    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
-        response = await self._respond(scope)
-        if response is None:
-            await self._application(scope, receive, send)
-            return
-        headers = [(name.encode(), value.encode()) for name, value in response.items()]
-        headers.append((b"Content-Length", b"%d" % len(response.content)))
-        await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-        await send({"type": "http.response.body", "body": response.content})
-
-    async def _respond(self, scope: dict[str, Any]) -> HttpResponse | None:
-        if scope["method"] != "GET":
+    async def answer(self, request: HttpRequest) -> HttpResponse | None:
+        """Returns None for a request that the web process must answer."""
+        if request.path in probes:
+            return await asyncio.to_thread(probes[request.path], request)
+        if request.method != "GET" or "HTTP_AUTHORIZATION" not in request.META or _holds_nul(request):
             return None
         for pattern, view in views.items():
-            match = pattern.fullmatch(scope["path"])
+            match = pattern.fullmatch(request.path)
             if match:
-                future = self._threads.submit(_call, view, scope, match.groupdict())
-                return await asyncio.wrap_future(future)
+                return await self._call(partial(view, **match.groupdict()), request)
         return None
 
+    async def read(self, query: Callable[[HttpRequest], Answer], request: HttpRequest) -> Answer:
+        """Runs a query in the request's language. A database that fails makes it raise a refusal."""
+        return await asyncio.wrap_future(self._threads.submit(_read, query, request))
 
-def _call(view: View, scope: dict[str, Any], arguments: dict[str, str]) -> HttpResponse | None:
-    """Returns None to hand the request on. The ordinary route then answers it, or words its error."""
-    if "\x00" in scope["path"]:
-        return None
-    try:
-        response = view(ASGIRequest(scope, io.BytesIO()), **arguments)
-    except DATABASE_AWAY as error:
-        # The database may only have restarted, and the next request connects again.
-        logger.warning("A fast route lost its connection to the database: %s", error)
-        connection.close()
-        return None
-    except (SuspiciousOperation, UnicodeDecodeError):
-        # Django's own handler answers these with a 400.
-        return None
-    except Exception:
-        # The ordinary route may hide the fault by succeeding, many times more slowly.
-        logger.exception("The fast route to %s failed", scope["path"])
-        return None
-    return response if response.status_code < 400 else None
+    async def _call(self, view: View, request: HttpRequest) -> HttpResponse | None:
+        try:
+            return await self.read(view, request)
+        except Refusal:
+            raise
+        except SuspiciousOperation:
+            # Django's own handler answers these with a 400.
+            return None
+        except Exception:
+            # The ordinary route may hide the fault by succeeding, many times more slowly.
+            logger.exception("The fast route to %s failed", request.path)
+            return None
+
+
+def _holds_nul(request: HttpRequest) -> bool:
+    return "\x00" in request.path or "%00" in request.META["QUERY_STRING"]
+
+
+def _read(query: Callable[[HttpRequest], Answer], request: HttpRequest) -> Answer:
+    with translation.override(request.LANGUAGE_CODE):
+        try:
+            return reconnecting(partial(query, request))
+        except DATABASE_AWAY as error:
+            logger.warning("The database is not answering: %s", error)
+            raise refusal_for(error) or error from None

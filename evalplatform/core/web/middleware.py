@@ -4,23 +4,17 @@ import logging
 import sys
 from collections.abc import Callable
 
-from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from django.http import HttpRequest, HttpResponse
-from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 from django.views import defaults
 
 from evalplatform.core.api.errors import refusal_response
 from evalplatform.core.db.faults import refusal_for
-from evalplatform.core.errors import Refusal, TooLarge, Unavailable
-from evalplatform.core.web.pages import render_notice
+from evalplatform.core.errors import Refusal, Unavailable
+from evalplatform.core.web.bodies import limit_for, report, too_large
 
 logger = logging.getLogger(__name__)
-
-MAX_UPLOAD_BYTES = 25 * 2**20
-self_limiting_prefixes: list[str] = []
-"""An app lists here the paths whose views limit the size of a body themselves."""
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -36,17 +30,17 @@ class RefusalMiddleware:
             _check_address(request)
             _check_size(request)
         except Refusal as refusal:
-            return _report(request, refusal)
+            return report(request, refusal)
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, Refusal):
-            return _report(request, error)
+            return report(request, error)
         refusal = _temporary_refusal(error)
         if refusal is None:
             return None
         logger.warning("%s was answered with 503: %r", request.path, error)
-        return _report(request, refusal)
+        return report(request, refusal)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
@@ -55,7 +49,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     if refusal:
         # The notice would ask the database who the user is.
         request.user = AnonymousUser()
-        return _report(request, refusal)
+        return report(request, refusal)
     if not request.path.startswith("/api/"):
         return defaults.server_error(request)
     failure = Refusal(_("The server failed. Its log has the cause."), code="server_error")
@@ -69,22 +63,14 @@ def _temporary_refusal(error: BaseException | None) -> Unavailable | None:
     return refusal_for(error)
 
 
-def _report(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    if request.path.startswith("/api/"):
-        return refusal_response(refusal)
-    return render_notice(request, _("Request refused"), refusal.detail, status=refusal.status)
-
-
 def _check_address(request: HttpRequest) -> None:
     if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
         raise Refusal(_("The address holds a NUL character."))
 
 
 def _check_size(request: HttpRequest) -> None:
-    if request.path.startswith(tuple(self_limiting_prefixes)):
-        return
-    is_upload = request.content_type == "multipart/form-data"
-    limit = MAX_UPLOAD_BYTES if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    """The front has done this already, unless another server runs the application."""
+    limit = limit_for(request)
     length = str(request.META.get("CONTENT_LENGTH", ""))
     if length.isdecimal() and int(length) > limit:
-        raise TooLarge(_("The request is larger than %(limit)s.") % {"limit": filesizeformat(limit)})
+        raise too_large(limit)

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import socket
 from argparse import ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -39,8 +40,10 @@ class ServingCommand(ProductCommand):
             lines.append(_("The workers are running. Ctrl-C stops them."))
 
         def announce() -> None:
-            self.stdout.write("\n".join(lines))
-            self.stdout.flush()
+            # The output may go to a full disk.
+            with suppress(OSError):
+                self.stdout.write("\n".join(lines))
+                self.stdout.flush()
 
         supervisor = Supervisor(listener=listener, served=lanes.QUEUED if self.workers else ())
         with presence.present(has_web=self.web, has_workers=self.workers) as heartbeat:

@@ -15,7 +15,7 @@ from evalplatform.core.tables.reading import read_rows
 from evalplatform.core.tables.sheets import Row, refuse_rows
 from evalplatform.core.tables.writing import GUARDED
 from evalplatform.core.text.cleaning import excerpt, storable, suggestion
-from evalplatform.core.web.middleware import MAX_UPLOAD_BYTES
+from evalplatform.core.web.bodies import MAX_UPLOAD_BYTES
 from evalplatform.review.models import MAX_NAME_LENGTH
 from evalplatform.review.spellings import id_key, name_key
 
