@@ -13,12 +13,18 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from drills import machines, recovery, soak
+from drills import full_disk, machines, memory_cap, recovery, soak
 from drills.faults import FAULTS
-from drills.promises import Promise
+from drills.promises import CannotRun, Promise
 
 LIMIT_SECONDS = 420
-NAMES = [*FAULTS, "machines", "soak"]
+# Each takes a folder and `on_postgresql`.
+DRILLS: dict[str, Callable[..., Iterator[Promise]]] = {
+    **{name: partial(recovery.drill, fault) for name, fault in FAULTS.items()},
+    "full-disk": full_disk.drill,
+    "memory-cap": memory_cap.drill,
+}
+NAMES = [*DRILLS, "machines", "soak"]
 
 Drill = Callable[[Path], Iterator[Promise]]
 
@@ -52,6 +58,10 @@ def perform(name: str, drill: Drill, seconds: int) -> bool:
     except OutOfTime:
         _report(Promise("the drill ends", False, f"it was stopped after {seconds} s"))
         is_kept = False
+    except CannotRun as error:
+        print(f"  NOT RUN {error}", flush=True)
+        shutil.rmtree(folder)
+        return False
     except Exception as error:
         traceback.print_exc()
         _report(Promise("the drill ends", False, repr(error)[:200]))
@@ -70,7 +80,7 @@ def _parse_arguments() -> argparse.Namespace:
         "python -m drills", description="Breaks servers of its own, on loopback."
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)}; default: all")
-    parser.add_argument("--postgresql", action="store_true", help="strike each fault on PostgreSQL")
+    parser.add_argument("--postgresql", action="store_true", help="run each drill on PostgreSQL")
     parser.add_argument("--minutes", type=float, default=10, help="the soak's length (default: 10)")
     arguments = parser.parse_args()
     for name in arguments.names:
@@ -96,15 +106,15 @@ def main() -> int:
             drill = machines.drill
         elif name == "soak":
             soak_seconds = 60 * arguments.minutes
-            drill = partial(soak.drill, seconds=soak_seconds)
+            drill = partial(soak.drill, seconds=soak_seconds, on_postgresql=arguments.postgresql)
             limit_seconds += round(soak_seconds)
         else:
-            drill = partial(recovery.drill, FAULTS[name], on_postgresql=arguments.postgresql)
+            drill = partial(DRILLS[name], on_postgresql=arguments.postgresql)
         if not perform(name, drill, limit_seconds):
             broken.append(name)
 
     if broken:
-        print(f"Promises were broken in: {', '.join(broken)}")
+        print(f"Promises were broken or not tried in: {', '.join(broken)}")
         return 1
     print("Every promise was kept.")
     return 0

@@ -13,6 +13,7 @@ from typing import Any
 
 import psycopg
 
+from drills.promises import CannotRun
 from tests.support.waiting import eventually
 
 # PostgreSQL refuses to run as root.
@@ -26,7 +27,7 @@ def program(name: str) -> str:
         return on_path
     installed = list(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
     if not installed:
-        raise FileNotFoundError(f"This drill needs PostgreSQL's server, and {name} is not on the path.")
+        raise CannotRun(f"It needs PostgreSQL's server, and {name} is not on the path.")
     newest = max(installed, key=lambda path: float(path.parts[-3]))
     return str(newest)
 
@@ -67,8 +68,8 @@ class PostgreSQL:
 
 
 @contextmanager
-def private_postgresql() -> Iterator[PostgreSQL]:
-    with tempfile.TemporaryDirectory() as folder:
+def private_postgresql(parent: Path | None = None) -> Iterator[PostgreSQL]:
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
         if OWNER:
             shutil.chown(folder, OWNER)
         server = PostgreSQL(Path(folder))

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 RESUME_SECONDS = 30
 
 
+class CannotRun(Exception):
+    """This machine lacks something that a drill needs. The message says what."""
+
+
 @dataclass(frozen=True)
 class Promise:
     what: str

@@ -9,10 +9,14 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import Any, TypeVar
 
+import httpx2
+
 from drills.postgresql import PostgreSQL
+from drills.promises import RESUME_SECONDS
 from tests.support.installation import Installation
 
 MODEL = "gpt-drill"
+JSON = {"Content-Type": "application/json"}
 Found = TypeVar("Found")
 
 
@@ -23,6 +27,12 @@ def installation(home: Path, database: PostgreSQL | None = None, **settings: Any
         if database:
             site.environment["DATABASE_URL"] = database.url
         yield site
+
+
+def client(site: Installation) -> httpx2.Client:
+    """Returns the admin's client, for requests whose status a drill wants to see."""
+    headers = {"Authorization": f"Bearer {site.token}"}
+    return httpx2.Client(base_url=site.url, headers=headers, timeout=120, trust_env=False)
 
 
 def logs(site: Installation) -> str:
@@ -80,3 +90,11 @@ def within(seconds: float, check: Callable[[], Found]) -> Found:
         if found or time.monotonic() >= deadline:
             return found
         time.sleep(0.25)
+
+
+def seconds_until(check: Callable[[], object]) -> float | None:
+    """Returns how long it took a check to come true, or None if it was still false after a minute."""
+    began = time.monotonic()
+    if within(2 * RESUME_SECONDS, check):
+        return time.monotonic() - began
+    return None

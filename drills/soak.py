@@ -1,4 +1,4 @@
-"""Keeps up a mixed load on SQLite, from every kind of writer at once."""
+"""Keeps up a mixed load, from every kind of writer at once."""
 
 import json
 import re
@@ -16,6 +16,7 @@ from drills import sites
 from drills.background import repeating
 from drills.exporter import Exporter
 from drills.page import RunPage, admins_browser
+from drills.postgresql import private_postgresql
 from drills.promises import Promise
 from drills.provider import RecordingProvider
 from tests.support.installation import Installation, Process
@@ -26,7 +27,7 @@ AT_ONCE = 4
 SAMPLE_SECONDS = 2
 # This holds for any one process. SQLite's page caches, 2 MB for each connection, fill as the database grows.
 MOST_GROWTH_MB = 10
-LOCK_ERROR = re.compile(r"database (table )?is locked|SQLITE_BUSY")
+LOCK_ERROR = re.compile(r"database (table )?is locked|SQLITE_BUSY|deadlock detected")
 LISTS = ["trajectories/", "trajectories/?q=order", "sessions/", "usage/", "usage/report/", "evalsets/"]
 
 
@@ -95,12 +96,13 @@ class SimulatedUsers:
             self._site.get(path)
 
 
-def drill(folder: Path, *, seconds: float) -> Iterator[Promise]:
+def drill(folder: Path, *, seconds: float, on_postgresql: bool) -> Iterator[Promise]:
     with ExitStack() as stack:
+        database = stack.enter_context(private_postgresql()) if on_postgresql else None
         provider = stack.enter_context(RecordingProvider())
         provider.script("gemini-judge", verdict(4))
         site = stack.enter_context(
-            sites.installation(folder / "home", sessions_per_minute=1000, lab_runs_per_minute=1000)
+            sites.installation(folder / "home", database, sessions_per_minute=1000, lab_runs_per_minute=1000)
         )
         site.token = site.new_token("admin", "admin")
         server = site.serve()
@@ -137,7 +139,7 @@ def _log_is_clean(site: Installation) -> Promise:
     locks = len(LOCK_ERROR.findall(log))
     tracebacks = log.count("Traceback")
     detail = f"{locks} lock errors and {tracebacks} tracebacks in the log"
-    return Promise("SQLite reports no lock error", locks == 0 and tracebacks == 0, detail)
+    return Promise("the database reports no lock error", locks == 0 and tracebacks == 0, detail)
 
 
 def _sample(server: Process, samples: dict[int, list[float]]) -> None:

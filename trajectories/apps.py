@@ -1,5 +1,15 @@
 from django.apps import AppConfig
+from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
+
+from evalplatform.core.errors import Refusal
+
+
+def _report_as_otlp(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    # The protocol's messages are slow to import, and most commands never need them.
+    from trajectories.otlp.views import report_refusal
+
+    return report_refusal(request, refusal)
 
 
 class TrajectoriesConfig(AppConfig):
@@ -10,18 +20,19 @@ class TrajectoriesConfig(AppConfig):
         from evalplatform.core import sources
         from evalplatform.core.accounts.roles import Ability
         from evalplatform.core.db import schema
-        from evalplatform.core.web import middleware
+        from evalplatform.core.web import bodies
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
         from evalplatform.gateway.renaming import followers
         from evalplatform.jobs import registry
         from evalplatform.operations.registry import derived_tables
         from trajectories import export_turn, tasks
         from trajectories.models import StoredSpan
+        from trajectories.otlp import MAX_BODY_BYTES
         from trajectories.search.rebuilding import fill_index
         from trajectories.search.schema import create_index
 
-        # These routes limit the size of a body themselves, in the terms of their own protocol.
-        middleware.self_limiting_prefixes.extend(["/v1/", "/api/public/otel/"])
+        otlp_prefixes = ("/v1/", "/api/public/otel/")
+        bodies.rules.append(bodies.BodyRule(otlp_prefixes, MAX_BODY_BYTES, _report_as_otlp))
         sources.kinds["turn"] = sources.SourceKind(
             model=StoredSpan,
             conversation=export_turn.conversation_of,

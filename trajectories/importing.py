@@ -19,7 +19,7 @@ from evalplatform.chat.messages import Message
 from evalplatform.core.accounts.bindings import UNBOUND, Binding
 from evalplatform.core.errors import Refusal, TooLarge
 from evalplatform.core.text.canonical import DECODER, MAX_DEPTH, is_too_deep
-from evalplatform.core.web.middleware import MAX_UPLOAD_BYTES
+from evalplatform.core.web.bodies import MAX_UPLOAD_BYTES
 from trajectories.dialects import exported_file, read_span
 from trajectories.otlp import from_json
 from trajectories.otlp.batches import MAX_RECORDS, SpanBatch
