@@ -90,7 +90,7 @@ class Caller:
             yield row, asyncio.run(self._subscribe(row, {}, cookie))
 
     async def _by_fast_route(self, row):
-        """Without a token it hands the request on to the route, which refuses it."""
+        """Without a good token it hands the request on to the route, which refuses it."""
         request = RequestFactory().get(row.address(self._ids), headers=self._headers)
         request.LANGUAGE_CODE = "en"
         response = await fast_routes.FastRoutes().answer(request)

@@ -60,7 +60,7 @@ def frozen(process):
         (IMPORT, {**FORM, "Content-Length": 200 * MB}, 413, "larger than 25.0"),
         ("/api/v1/labs/", {**JSON, "Content-Length": 3 * MB}, 413, "larger than 2.5"),
         ("/v1/traces", {**JSON, "Content-Length": 65 * MB}, 413, '"code": 8'),
-        (IMPORT, {**FORM, "Content-Length": 20 * MB}, 401, "not_authenticated"),
+        (IMPORT, {**FORM, "Content-Length": 20 * MB}, 401, "authentication_failed"),
         (IMPORT, {**FORM, "Transfer-Encoding": "chunked"}, 401, "unknown or revoked"),
         ("/v1/traces", {**JSON, "Content-Length": 60 * MB}, 401, '"code": 16'),
         ("/admin/login/", {**FORM, "Content-Length": MB}, 401, "<p>You are not logged in"),
@@ -152,7 +152,6 @@ def test_prompts_and_health_are_answered_without_the_web_process(site, client):
         assert client.get(PATHS[0], headers={"If-None-Match": ours.headers["ETag"]}).status_code == 304
         assert client.get("/api/v1/prompts/nothing/live/").json()["code"] == "not_found"
         assert client.get("/api/public/v2/prompts/nothing").status_code == 404
-        assert client.get(PATHS[0], headers={"Authorization": "Bearer wrong"}).status_code == 401
         assert client.get("/healthz").json()["database_writable"]
     eventually(lambda: site.get("tokens/")["results"][-1]["last_used_at"])
 

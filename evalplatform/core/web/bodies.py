@@ -62,7 +62,14 @@ def require_sender(request: HttpRequest) -> None:
         return
     if _is_page(request):
         raise NotAuthenticated(_("You are not logged in. Log in in another tab, and then reload this one."))
-    user_for_header(request.headers.get("Authorization", ""))
+    authorization = request.headers.get("Authorization", "")
+    try:
+        user_for_header(authorization)
+    except NotAuthenticated as refusal:
+        if authorization:
+            # The API's views give this code to a token that they refuse.
+            refusal.code = "authentication_failed"
+        raise
 
 
 def report(request: HttpRequest, refusal: Refusal) -> HttpResponse:

@@ -20,9 +20,9 @@ logger = logging.getLogger(__name__)
 
 View = Callable[..., HttpResponse]
 views: dict[re.Pattern[str], View] = {}
-"""An app registers a view here by its path. It answers GETs with a token, and must be quick and only read.
+"""An app registers a view here by its path. It answers GETs with a good token, and only reads.
 
-The view also needs an ordinary route, which takes the requests of browsers.
+The view also needs an ordinary route, which takes all other requests.
 """
 probes: dict[str, View] = {}
 """These answer anyone, on other threads than `views`, so that they can report a database that hangs."""
@@ -53,7 +53,7 @@ class FastRoutes:
 
     async def _call(self, view: View, request: HttpRequest) -> HttpResponse | None:
         try:
-            return await self.read(view, request)
+            response = await self.read(view, request)
         except Refusal:
             raise
         except SuspiciousOperation:
@@ -63,6 +63,8 @@ class FastRoutes:
             # The ordinary route may hide the fault by succeeding, many times more slowly.
             logger.exception("The fast route to %s failed", request.path)
             return None
+        # The ordinary route knows other ways to log in, and words the refusal.
+        return None if response.status_code == 401 else response
 
 
 def _holds_nul(request: HttpRequest) -> bool:
