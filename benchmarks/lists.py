@@ -19,10 +19,12 @@ ROWS = 100_000
 PAGE_SIZE = 50
 ROUNDS = 5
 LIMIT_MS = 500
+FIRST_PART = "?limit=400&offset=0&closed=waiting"
 # Each list has its page's path, and the selector of a row.
 DRAWN = {
     "trajectories": ("/admin/trajectories/trajectory/", "#app tbody tr"),
     "comparisons": ("/admin/eval_sessions/session/", "#result_list tbody tr"),
+    "a run's 50,000 cases": ("/admin/evalsets/evalset/runs/1/", "[data-case]"),
 }
 
 
@@ -65,6 +67,31 @@ def answered(client: httpx2.Client, path: str, addresses: list[str]) -> Figure:
     return Figure(f"{path}, slowest of {len(pages)} pages", times[slowest], LIMIT_MS, "ms", detail)
 
 
+def boards(client: httpx2.Client) -> Iterator[Figure]:
+    """The first request finds nothing cached, so nothing may have asked for this board before."""
+    part = f"/api/v1/runs/1/board/{FIRST_PART}"
+    first = client.get(part).raise_for_status()
+    assert sum(section["cases"] for section in first.json()["sections"]) == ROWS // 2
+    what = "the board of 100,000 results"
+    first_ms = 1000 * first.elapsed.total_seconds()
+    yield Figure(f"{what}, as the page first asks", first_ms, LIMIT_MS, "ms", _size_of(first))
+    for how, address in {
+        "again": part,
+        "its last part": "/api/v1/runs/1/board/?limit=400&offset=49600",
+        # A run is as much work to compare with itself as with another of its size.
+        "with a baseline": f"{part}&baseline=1",
+        "searched": f"{part}&q=zebra",
+        "with all its rows": "/api/v1/runs/1/board/",
+    }.items():
+        yield Figure(
+            f"{what}, {how}", milliseconds(client, address), LIMIT_MS, "ms", _size_of(client.get(address))
+        )
+
+
+def _size_of(response: httpx2.Response) -> str:
+    return f"{response.num_bytes_downloaded / 1000:,.0f} kB sent"
+
+
 def drawn(page: Any, what: str, url: str, row: str) -> Figure:
     times = []
     for _ in range(ROUNDS):
@@ -89,9 +116,8 @@ def measure_lists(site: Installation, lists: dict[str, list[str]]) -> Iterator[F
         with httpx2.Client(base_url=site.url, cookies=cookies, timeout=120, trust_env=False) as client:
             assert client.get("/api/v1/trajectories/").json()["count"] == ROWS
             assert client.get("/api/v1/sessions/").json()["count"] == ROWS
+            yield from boards(client)
             for path, addresses in lists.items():
                 yield answered(client, path, addresses)
-            board = milliseconds(client, "/api/v1/runs/1/board/")
-            yield Figure("the board of that run, which lists all of its 50,000 cases", board, LIMIT_MS, "ms")
         for what, (path, row) in DRAWN.items():
             yield drawn(page, what, site.url + path, row)

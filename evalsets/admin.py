@@ -25,6 +25,8 @@ from evalsets.models import Case, EvalSet, Run
 from evalsets.selectors.sets import case_count, prompts_gated_by
 
 ID = r"(\d{1,18})"
+# A run's page asks for this part of its board first. `boardPath` in board/view.ts must give the same query.
+FIRST_PART = "?limit=400&offset=0&closed=waiting"
 
 
 def _set_choices(also: str = "") -> list[dict[str, Any]]:
@@ -124,5 +126,5 @@ class EvalSetAdmin(RoleAdmin):
 
     def run_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         run = get_object_or_404(Run.objects.select_related("evalset"), pk=pk)
-        preload = reverse("api:run-board", args=[run.pk])
+        preload = reverse("api:run-board", args=[run.pk]) + FIRST_PART
         return self._render(request, "run", str(run), id=run.pk, setName=run.evalset.name, preload=preload)

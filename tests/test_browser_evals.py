@@ -275,3 +275,28 @@ def test_a_run_is_copied_whole_and_started_once_and_cases_move_together(page, si
     page.get_by_role("button", name="Move", exact=True).click()
     expect(page.get_by_text("2 cases were moved.")).to_be_visible()
     assert site.get(f"{path}cases/?group=boundary")["count"] == 2
+
+
+def test_a_long_board_loads_the_part_in_view(page, site, remote):
+    evalset = site.post("evalsets/", {"name": "long"})["id"]
+    rows = "".join(f"Question {number}.\n" for number in range(1000))
+    site.upload(f"evalsets/{evalset}/import/", "cases.csv", f"input\n{rows}")
+    remote.default = Says(gate=threading.Event())
+    run = site.post(f"evalsets/{evalset}/runs/", {"model": "gpt-a"})
+    site.post(f"runs/{run['id']}/cancel/")
+    asked = []
+    page.on("request", lambda request: "/board/" in request.url and asked.append(request.url))
+    page.goto(site.url + run["url"])
+    heading = page.get_by_role("button", name="No result yet (1,000)")
+    heading.wait_for()
+    # The script took the response that the page had preloaded.
+    assert len(set(asked)) == 1
+
+    heading.press("Enter")
+    expect(page.locator("[data-case]").first).to_contain_text("Question 0.")
+    page.keyboard.press("End")
+    expect(page.locator("[data-case]").last).to_contain_text("Question 999.")
+    assert all("limit=400" in url for url in asked)
+    page.get_by_label("Search the cases").fill("Question 700.")
+    expect(page.locator("[data-case]")).to_have_count(1)
+    expect(page.locator("[data-case]")).to_contain_text("Question 700.")

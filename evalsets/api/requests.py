@@ -24,6 +24,7 @@ from evalsets.cases.case_data import (
 from evalsets.cases.contexts import AssertionSerializer, ContextSerializer, ReplySerializer
 from evalsets.cases.subsets import ALL
 from evalsets.models import Case
+from evalsets.results.board_rows import SECTIONS
 from evalsets.results.outcomes import OUTCOMES
 
 OPTIONAL: dict[str, Any] = {"required": False}
@@ -281,6 +282,21 @@ class ResultSearchSerializer(Serializer):
 class BoardQuerySerializer(BaselineQuerySerializer, ResultSearchSerializer):
     after = IntegerField(
         min_value=0, default=None, help_text=_("Only the rows that changed after this `seq`.")
+    )
+    limit = IntegerField(
+        min_value=0,
+        max_value=MAX_CASES,
+        default=None,
+        help_text=_("The most rows to give. With it, rows come in the order of their sections."),
+    )
+    offset = IntegerField(
+        min_value=0, max_value=MAX_CASES, default=0, help_text=_("The number of rows to skip, with `limit`.")
+    )
+    closed = ListField(
+        child=ChoiceField(SECTIONS),
+        max_length=len(SECTIONS),
+        default=list,
+        help_text=_("Sections whose rows are left out, with `limit`."),
     )
 
 

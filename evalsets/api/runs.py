@@ -17,6 +17,8 @@ from evalsets.api import requests
 from evalsets.models import Run
 from evalsets.results import attempts
 from evalsets.results.board import RunBoard, board_of
+from evalsets.results.board_rows import RowSelection
+from evalsets.results.case_summaries import cached_summaries
 from evalsets.results.comparison import RunPair, find_baseline
 from evalsets.results.scores import with_scores
 from evalsets.running.run_state import EvalRun, run_snapshot, stream_name
@@ -36,7 +38,7 @@ class RunViewSet(BaseViewSet):
         # A comparison reads every result of both runs, so it is made only for a baseline that is named.
         baseline = find_baseline(run, query["baseline"] or 0)
         if baseline:
-            snapshot |= as_json(RunPair(run, baseline).counts())
+            snapshot |= as_json(RunPair(run, baseline, summarise=cached_summaries).counts())
         return Response(snapshot)
 
     @extend_schema(parameters=[requests.BoardQuerySerializer], responses=serializer_for(RunBoard))
@@ -47,13 +49,8 @@ class RunViewSet(BaseViewSet):
         seq = last_seq(stream_name(int(pk)))
         run = self.get_object()
         query = validated(requests.BoardQuerySerializer, request.query_params)
-        board = board_of(
-            run,
-            baseline=find_baseline(run, query["baseline"]),
-            seq=seq,
-            after=query["after"],
-            search=query["q"],
-        )
+        baseline = find_baseline(run, query.pop("baseline"))
+        board = board_of(run, baseline=baseline, seq=seq, selection=RowSelection(**query))
         return respond(board)
 
     @extend_schema(

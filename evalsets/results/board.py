@@ -1,15 +1,12 @@
-"""Puts together a run's board: its rates, its comparison with a baseline, and a short row for each case."""
+"""Puts together a run's board: its rates, its comparison with a baseline, and its rows."""
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 from django.utils.translation import gettext_lazy as _
-from rest_framework import serializers
 
-from evalplatform.core.api.response_fields import one_of
-from evalplatform.core.api.responses import as_json, described, serializer_for
+from evalplatform.core.api.responses import described
 from evalplatform.gateway.models import Slot
 from evalplatform.jobs.models import OPEN, Status
 from evalplatform.review.selectors import Reviewed, reviewed_in
@@ -18,9 +15,10 @@ from evalplatform.usage.models import LedgerEntry
 from evalplatform.usage.totals import Total
 from evalsets import reviewing
 from evalsets.models import ORIGIN, Run
-from evalsets.results import causes, outcomes, rates
-from evalsets.results.attempts import IncompleteAnswers, incomplete_answers, search_results
-from evalsets.results.case_summaries import CaseSummary, case_summaries
+from evalsets.results import causes, rates
+from evalsets.results.attempts import IncompleteAnswers, incomplete_answers
+from evalsets.results.board_rows import BoardRow, BoardRowsField, BoardSection, RowSelection, list_rows
+from evalsets.results.case_summaries import Summaries, cached_summaries
 from evalsets.results.causes import ErrorCause
 from evalsets.results.comparison import RunComparison, RunPair
 from evalsets.results.rates import NamedPassRate, PassRate
@@ -34,36 +32,6 @@ class HumanPassRate(PassRate):
 
     waiting: int
     disputed: int
-
-
-@dataclass(kw_only=True)
-class BoardRow:
-    """One case on a run's board."""
-
-    case: int
-    title: str
-    group: str
-    outcome: str | None = one_of(outcomes.OUTCOMES, allow_null=True)
-    passes: int
-    attempts: int
-    change: str | None = one_of(outcomes.CHANGES, allow_null=True)
-    score: float | None
-    review: Reviewed | None
-
-
-class BoardRowsField(serializers.ListField):
-    """Copies each row's attributes as they are, since a serializer is too slow for 50,000 rows."""
-
-    child = serializer_for(BoardRow)()
-
-    def to_representation(self, rows: Any) -> list[dict[str, Any]]:
-        written = []
-        for row in rows:
-            attributes = vars(row)
-            if row.review:
-                attributes = {**attributes, "review": as_json(row.review)}
-            written.append(attributes)
-        return written
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,25 +52,28 @@ class RunBoard:
     failed_by_all: list[str] = described(_("The assertions that every answer failed."))
     calls_in_flight: int
     running: list[str]
+    sections: list[BoardSection] = described(
+        _("Those that have cases, in order. They count what `q` and `after` leave.")
+    )
     rows: list[BoardRow] = field(metadata={"serializer_field": BoardRowsField()})
 
 
-def board_of(
-    run: Run, *, baseline: Run | None, seq: int, after: int | None = None, search: str = ""
-) -> RunBoard:
-    """Returns the board as of the event `seq`. `after` and `search` narrow its rows, but not its rates."""
+def board_of(run: Run, *, baseline: Run | None, seq: int, selection: RowSelection) -> RunBoard:
+    """Returns the board as of the event `seq`."""
     if baseline:
-        pair = RunPair(run, baseline)
+        pair = RunPair(run, baseline, summarise=cached_summaries)
         cases = pair.cases
         changes = pair.changes
         comparison = pair.comparison()
     else:
-        cases = case_summaries(run)
+        cases = cached_summaries(run)
         changes = {}
         comparison = None
     reviews = _reviews_of(run, cases)
-    listed = _listed_cases(run, cases, after=after, search=search)
-    without_value = run.scores.by_judges().filter(value=None)
+    sections, rows = list_rows(run, cases, selection, changes=changes, reviews=reviews)
+    without_value = run.scores.by_judges().filter(value=None).order_by()
+    unscored_by_status = dict(without_value.values_list("status").annotate(Count("pk")))
+    judge_errors = unscored_by_status.get(Status.ERROR, 0)
     calls = _calls_in_flight(run)
     return RunBoard(
         seq=seq,
@@ -114,49 +85,19 @@ def board_of(
         pass_hat_k=_pass_hat_k(run, cases),
         spent=LedgerEntry.objects.filter(origin_kind=ORIGIN, origin_id=run.pk).total(),
         incomplete_answers=incomplete_answers(run.results.all()),
-        unscored=without_value.filter(status=Status.DONE).count(),
-        judge_errors=without_value.filter(status=Status.ERROR).count(),
+        unscored=unscored_by_status.get(Status.DONE, 0),
+        judge_errors=judge_errors,
         error_causes=causes.attempt_errors(run),
-        judge_error_causes=causes.judge_errors(run),
+        judge_error_causes=causes.judge_errors(run) if judge_errors else [],
         failed_by_all=causes.assertions_failed_by_all(run),
         calls_in_flight=calls.count(),
         running=_running_titles(run, calls),
-        rows=_rows(listed, changes, reviews),
+        sections=sections,
+        rows=rows,
     )
 
 
-def _listed_cases(
-    run: Run, cases: dict[int, CaseSummary], *, after: int | None, search: str
-) -> dict[int, CaseSummary]:
-    if after is not None:
-        cases = {case_id: case for case_id, case in cases.items() if case.seq > after}
-    if search:
-        results = search_results(run.results.all(), search)
-        matching = set(results.values_list("revision__case", flat=True))
-        cases = {case_id: case for case_id, case in cases.items() if case_id in matching}
-    return cases
-
-
-def _rows(
-    cases: dict[int, CaseSummary], changes: dict[int, str], reviews: dict[int, Reviewed]
-) -> list[BoardRow]:
-    return [
-        BoardRow(
-            case=case_id,
-            title=case.title,
-            group=case.group,
-            outcome=case.result.outcome or None,
-            passes=case.result.passes,
-            attempts=case.result.attempts,
-            change=changes.get(case_id),
-            score=case.score,
-            review=reviews.get(case_id),
-        )
-        for case_id, case in cases.items()
-    ]
-
-
-def _reviews_of(run: Run, cases: dict[int, CaseSummary]) -> dict[int, Reviewed]:
+def _reviews_of(run: Run, cases: Summaries) -> dict[int, Reviewed]:
     by_subject = reviewed_in(reviewing.SOURCE, run.pk)
     if not by_subject:
         return {}
@@ -176,7 +117,7 @@ def _human_rate(reviews: dict[int, Reviewed]) -> HumanPassRate | None:
     return HumanPassRate(**vars(rate), waiting=counts["open"], disputed=counts["disputed"])
 
 
-def _pass_hat_k(run: Run, cases: dict[int, CaseSummary]) -> list[PassHat]:
+def _pass_hat_k(run: Run, cases: Summaries) -> list[PassHat]:
     """An attempt that ended in an error is no failure, so it is left out."""
     if run.repeats == 1:
         return []

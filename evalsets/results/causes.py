@@ -57,7 +57,7 @@ def assertions_failed_by_all(run: Run) -> list[str]:
     failures = run.results.filter(outcome=outcomes.FAILED).values_list(
         "revision__assertions", "assertion_outcomes"
     )
-    for assertions, assertion_outcomes in failures.iterator():
+    for assertions, assertion_outcomes in failures.distinct().iterator():
         broken = set()
         for assertion, outcome in zip(assertions, assertion_outcomes, strict=True):
             if outcome == outcomes.BROKE:

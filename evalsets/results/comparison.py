@@ -1,19 +1,22 @@
 """Compares a run with its baseline, case by case, and says whether chance could explain the difference."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from statistics import fmean
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from evalplatform.core.api.responses import described
+from evalplatform.core.db.bulk_sql import rows_among
 from evalplatform.core.errors import Refusal
 from evalplatform.core.rounding import round_half_up
 from evalplatform.scoring.statistics.significance import mcnemar_exact
-from evalsets.models import Run
+from evalsets.models import Revision, Run
 from evalsets.results import outcomes
-from evalsets.results.case_summaries import CaseSummary, case_summaries
+from evalsets.results.case_summaries import Summaries, case_summaries
 from evalsets.results.rates import PassRate, rate_of_cases
 
 SIGNIFICANCE = 0.05
@@ -62,14 +65,14 @@ def find_baseline(run: Run, baseline_id: int | None) -> Run | None:
 class RunPair:
     """A run and its baseline. `cases`, `old_cases` and `changes` are keyed by the case's id."""
 
-    def __init__(self, run: Run, baseline: Run) -> None:
+    def __init__(
+        self, run: Run, baseline: Run, *, summarise: Callable[[Run], Summaries] = case_summaries
+    ) -> None:
         self.run = run
         self.baseline = baseline
-        self.cases = case_summaries(run)
-        self.old_cases = case_summaries(baseline)
-        self.changes = {
-            case_id: _change_of(self.old_cases.get(case_id), case) for case_id, case in self.cases.items()
-        }
+        self.cases = summarise(run)
+        self.old_cases = summarise(baseline)
+        self.changes = _changes_between(self.old_cases, self.cases)
 
     def counts(self) -> ChangeCounts:
         counts = Counter(self.changes.values())
@@ -88,16 +91,20 @@ class RunPair:
         p_value = mcnemar_exact(counts.worse, counts.better)
         comparable = []
         decided = []
+        old_decided = []
         for case_id, change in self.changes.items():
             if change in (outcomes.ADDED, outcomes.EDITED):
                 continue
             comparable.append(case_id)
-            if self.cases[case_id].is_decided and self.old_cases[case_id].is_decided:
-                decided.append(case_id)
+            case = self.cases[case_id]
+            old_case = self.old_cases[case_id]
+            if case.is_decided and old_case.is_decided:
+                decided.append(case)
+                old_decided.append(old_case)
         score, baseline_score = self._mean_scores(comparable)
         return RunComparison(
             **vars(counts),
-            only_in_baseline=len(self.old_cases.keys() - self.cases.keys()),
+            only_in_baseline=len(self.old_cases) - (len(self.cases) - counts.added),
             p_value=p_value,
             in_words=in_words(
                 worse=counts.worse,
@@ -106,8 +113,8 @@ class RunPair:
                 unchanged=counts.unchanged,
                 undecided=counts.undecided,
             ),
-            rate=rate_of_cases(self.cases[case_id] for case_id in decided),
-            baseline_rate=rate_of_cases(self.old_cases[case_id] for case_id in decided),
+            rate=rate_of_cases(decided),
+            baseline_rate=rate_of_cases(old_decided),
             score=score,
             baseline_score=baseline_score,
         )
@@ -116,31 +123,38 @@ class RunPair:
         """Returns the run's mean and the baseline's, over the cases that both scored in the same way."""
         if not self.run.scale or self.run.scale != self.baseline.scale:
             return None, None
-        rubrics = _own_rubrics(self.run)
-        old_rubrics = _own_rubrics(self.baseline)
+        pairs = [(self.cases[case_id], self.old_cases[case_id]) for case_id in case_ids]
+        # Only a case that has been edited between the runs can have another rubric of its own.
+        revision_ids = []
+        for case, old_case in pairs:
+            if case.revision != old_case.revision:
+                revision_ids += [case.revision, old_case.revision]
+        rubrics = dict(rows_among(Revision.objects.all(), "id", revision_ids, "pk", "rubrics"))
         scores = []
         old_scores = []
-        for case_id in case_ids:
-            score = self.cases[case_id].score
-            old_score = self.old_cases[case_id].score
-            if score is not None and old_score is not None and rubrics[case_id] == old_rubrics[case_id]:
-                scores.append(score)
-                old_scores.append(old_score)
+        for case, old_case in pairs:
+            has_same_rubric = rubrics.get(case.revision) == rubrics.get(old_case.revision)
+            if case.score is not None and old_case.score is not None and has_same_rubric:
+                scores.append(case.score)
+                old_scores.append(old_case.score)
         if not scores:
             return None, None
         return round_half_up(fmean(scores), 2), round_half_up(fmean(old_scores), 2)
 
 
-def _own_rubrics(run: Run) -> dict[int, list[str]]:
-    return dict(run.results.values_list("revision__case", "revision__rubrics"))
-
-
-def _change_of(old: CaseSummary | None, new: CaseSummary) -> str:
-    if old is None:
-        return outcomes.ADDED
-    if old.digest != new.digest:
-        return outcomes.EDITED
-    return outcomes.change_of(old.result, new.result)
+def _changes_between(old_cases: Summaries, cases: Summaries) -> dict[int, str]:
+    # Most cases have the same two outcomes as many others.
+    cached_change_of = cache(outcomes.change_of)
+    changes = {}
+    for case_id, case in cases.items():
+        old_case = old_cases.get(case_id)
+        if old_case is None:
+            changes[case_id] = outcomes.ADDED
+        elif old_case.digest != case.digest:
+            changes[case_id] = outcomes.EDITED
+        else:
+            changes[case_id] = cached_change_of(old_case.result, case.result)
+    return changes
 
 
 def in_words(worse: int, better: int, p_value: float, *, unchanged: int = 0, undecided: int = 0) -> str:

@@ -4,7 +4,7 @@ An attempt's `assertion_outcomes` is a text with one symbol for each assertion: 
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 PASSED = "passed"
 FAILED = "failed"
@@ -49,8 +49,7 @@ def outcome_of(assertion_outcomes: str, *, has_diverged: bool) -> str:
     return PASSED
 
 
-@dataclass(frozen=True)
-class CaseOutcome:
+class CaseOutcome(NamedTuple):
     """One case in one run. It passes, and so does each assertion, only if it does in every attempt."""
 
     outcome: str

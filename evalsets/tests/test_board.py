@@ -2,10 +2,12 @@ import threading
 from itertools import count
 
 from evalplatform.jobs import lanes
+from evalsets.models import Revision
+from evalsets.results import case_summaries
 from tests.support.eval_team import answering
 from tests.support.mock_provider import Responds, Says, verdict
 from tests.support.waiting import eventually
-from tests.support.working import working
+from tests.support.working import work, working
 
 DOWN = Responds(400, {"error": {"message": "no"}})
 
@@ -122,3 +124,60 @@ def test_search_finds_a_case_by_any_of_its_texts_and_leaves_the_figures_whole(te
         assert board["pass_rate"]["decided"] == 4
         assert team.get(f"runs/{run['id']}/results/", q=text)["count"] == 1
     assert team.board(run, q="%")["rows"] == []
+
+
+def sections_of(board):
+    return [(section["name"], section["cases"]) for section in board["sections"]]
+
+
+def titles_on(board):
+    return [row["title"] for row in board["rows"]]
+
+
+def test_parts_follow_the_sections_and_leave_the_figures_whole(team, mock):
+    for text, wanted in [("same", "Hello"), ("still bad", "Bye"), ("mended", "Hi"), ("broken", "Hello")]:
+        team.add(text, wanted)
+    first = team.run()
+    team.add("new", "Hello")
+    mock.default = answering({"mended": "Hi", "broken": "Bye"})
+    run = team.run()
+
+    whole = team.board(run)
+    assert titles_on(whole) == ["same", "still bad", "mended", "broken", "new"]
+    parts = [team.board(run, limit=2, offset=offset) for offset in (0, 2, 4, 6)]
+    assert [titles_on(part) for part in parts] == [["broken", "mended"], ["new", "still bad"], ["same"], []]
+    assert sections_of(whole) == [("worse", 1), ("better", 1), ("added", 1), ("unchanged", 2)]
+    assert all(part | {"rows": []} == whole | {"rows": []} for part in parts)
+
+    assert titles_on(team.board(run, limit=2, offset=1, closed=["worse", "added"])) == ["still bad", "same"]
+    found = team.board(run, limit=1, offset=1, q="Bye")
+    assert (sections_of(found), titles_on(found)) == ([("worse", 1), ("unchanged", 1)], ["still bad"])
+    assert sections_of(team.board(first, limit=0)) == [("failed", 2), ("passed", 2)]
+    assert sections_of(team.board(team.start(), limit=0)) == [("waiting", 5)]
+
+
+def test_a_cached_board_equals_a_fresh_one_after_every_change(team, mock, monkeypatch):
+    add_eight_cases_of_which_the_last_fails(team)
+    team.ask("patch", team.path, judge="gemini-judge")
+    mock.default = answering({"q1": DOWN, "q2": DOWN})
+    mock.script("gemini-judge", *[verdict(8)] * 32)
+    run = team.start(repeats=2)
+
+    def checked_board():
+        with monkeypatch.context() as patch:
+            patch.setattr(case_summaries, "FEWEST_ATTEMPTS_TO_CACHE", 0)
+            cached = team.board(run)
+        assert cached == team.board(run)
+        return cached
+
+    assert sections_of(checked_board()) == [("waiting", 8)]
+    work(lanes.BULK)
+    assert sections_of(checked_board()) == [("failed", 1), ("error", 2), ("passed", 5)]
+    team.ask("post", f"runs/{run['id']}/retry/", 202)
+    assert sections_of(checked_board()) == [("failed", 1), ("passed", 5), ("waiting", 2)]
+    mock.default = Says()
+    work(lanes.BULK)
+    assert {row["score"] for row in checked_board()["rows"]} == {8}
+    # Erasing an end user's words changes titles, of which no copy may be left.
+    Revision.objects.update(title="gone")
+    assert set(titles_on(checked_board())) == {"gone"}

@@ -13,6 +13,11 @@ export interface CaseAttempts {
   baseline: CaseResult[];
 }
 
+interface CachedAttempts {
+  row: BoardRow;
+  attempts: CaseAttempts | Error;
+}
+
 async function fetchResults(runId: number | undefined, rows: BoardRow[]): Promise<CaseResult[]> {
   if (!runId) return [];
   const query = rows.map((row) => `case=${row.case}`).join("&");
@@ -22,7 +27,7 @@ async function fetchResults(runId: number | undefined, rows: BoardRow[]): Promis
 
 export class AttemptLoader {
   // Both maps are keyed by the case's id. A map keeps its order, so the entry that was set last comes last.
-  private cache = new Map<number, { row: BoardRow; attempts: CaseAttempts | Error }>();
+  private cache = new Map<number, CachedAttempts>();
   private wanted = new Map<number, BoardRow>();
   private isFetching = false;
 
@@ -35,12 +40,18 @@ export class AttemptLoader {
   /** Returns what has loaded. A row that has changed keeps its old outputs until the new ones are here. */
   attemptsOf(row: BoardRow): CaseAttempts | Error | undefined {
     const cached = this.cache.get(row.case);
-    if (cached?.row !== row) {
+    if (this.isOutdated(cached, row)) {
       this.wanted.delete(row.case);
       this.wanted.set(row.case, row);
       void this.fetchWanted();
     }
     return cached?.attempts;
+  }
+
+  /** An error is asked about again with the next response of the board, which has new row objects. */
+  private isOutdated(cached: CachedAttempts | undefined, row: BoardRow): boolean {
+    if (!cached) return true;
+    return cached.attempts instanceof Error ? cached.row !== row : cached.row.seq !== row.seq;
   }
 
   private async fetchWanted() {

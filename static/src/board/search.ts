@@ -28,7 +28,7 @@ export class BoardSearch {
 
   view(rows: BoardRows) {
     const onInput = (event: Event) => this.onInput(event);
-    const found = rows.byCase.size;
+    const found = rows.caseCount;
     const summary = ngettext("%(count)s case has “%(text)s”.", "%(count)s cases have “%(text)s”.", found);
     const hint = gettext("Input, assertion, output or error");
     return html`<div class="ep-comparing" role="search">

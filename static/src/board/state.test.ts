@@ -1,37 +1,51 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import type { BoardRow } from "../shared/schema";
-import { assertionHeld, blocksOf, linesOf, worstAttempt } from "./state";
+import type { BoardRow, BoardSection } from "../shared/schema";
+import {
+  LoadedRows,
+  PART_ROWS,
+  assertionHeld,
+  blocksNear,
+  blocksOf,
+  offsetAround,
+  worstAttempt,
+} from "./state";
 
-const row = (id: number, outcome: BoardRow["outcome"], change: BoardRow["change"]) =>
-  ({ case: id, outcome, change }) as BoardRow;
-const names = (lines: ReturnType<typeof linesOf>) =>
-  lines.map((line) => ("row" in line ? line.row.case : `${line.section} ${line.count}`));
+const SECTIONS: BoardSection[] = [
+  { name: "worse", cases: 2 },
+  { name: "added", cases: 5 },
+  { name: "unchanged", cases: 14 },
+];
+const rowsFrom = (first: number, length: number) =>
+  Array.from({ length }, (_, index) => ({ case: first + index }) as BoardRow);
 
-test("regressions come first, and a closed section keeps its count", () => {
-  const rows = [
-    row(1, "passed", "unchanged"),
-    row(2, null, "undecided"),
-    row(3, "failed", "unchanged"),
-    row(4, "failed", "worse"),
-    row(5, "passed", "added"),
-  ];
-  assert.deepEqual(names(linesOf(rows, true, new Set(["waiting"]))), [
-    "worse 1",
-    4,
-    "added 1",
-    5,
-    "unchanged 2",
-    3,
-    1,
-    "waiting 1",
-  ]);
+test("one-line rows are grouped, open rows stand alone, and a closed section keeps its heading", () => {
+  const blocks = blocksOf(SECTIONS, ["added"], ["worse"]);
+  assert.deepEqual(
+    blocks.map(({ section, size, isHeading, offset }) => (isHeading ? `${section} ${size}` : [offset, size])),
+    ["worse 2", [0, 1], [1, 1], "added 5", "unchanged 14", [2, 12], [14, 2]],
+  );
 });
 
-test("with no baseline, failures come first", () => {
-  const rows = [row(1, "passed", null), row(2, "error", null), row(3, "failed", null)];
-  assert.deepEqual(names(linesOf(rows, false, new Set())), ["failed 1", 3, "error 1", 2, "passed 1", 1]);
+test("loaded rows keep their places when a section above them is opened", () => {
+  const loaded = new LoadedRows(SECTIONS, rowsFrom(101, 3), { offset: 1, closed: ["added"] });
+  const cases = blocksOf(SECTIONS, [], []).flatMap((block) => loaded.of(block).map((row) => row?.case ?? 0));
+  assert.deepEqual(cases.slice(0, 10), [0, 101, 0, 0, 0, 0, 0, 102, 103, 0]);
+});
+
+test("the part that is asked for has every row near the view, wherever that is", () => {
+  const sections: BoardSection[] = [
+    { name: "failed", cases: 300 },
+    { name: "passed", cases: 2000 },
+  ];
+  const blocks = blocksOf(sections, [], ["failed"]);
+  for (let first = 0; first < blocks.length; first++) {
+    const near = blocksNear(blocks, first, first + 15);
+    const offset = offsetAround(near);
+    const loaded = new LoadedRows(sections, rowsFrom(offset, PART_ROWS), { offset, closed: [] });
+    assert.ok(near.length && near.every((block) => !loaded.of(block).includes(undefined)), `at ${first}`);
+  }
 });
 
 test("one failed attempt speaks for its case", () => {
@@ -44,11 +58,4 @@ test("one failed attempt speaks for its case", () => {
     [assertionHeld(attempts, 0), assertionHeld(attempts, 1), assertionHeld([], 0)],
     [false, true, null],
   );
-});
-
-test("one-line rows are grouped, and headings and open rows stand alone", () => {
-  const rows = Array.from({ length: 16 }, (_, id) => row(id, id < 2 ? "failed" : "passed", null));
-  const lines = linesOf(rows, false, new Set());
-  const blocks = blocksOf(lines, ["failed"]);
-  assert.deepEqual([blocks.map(({ length }) => length), blocks.flat()], [[1, 1, 1, 1, 12, 2], lines]);
 });

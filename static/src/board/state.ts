@@ -1,38 +1,92 @@
-/** Orders the board's rows into sections and blocks, and sums up a case's attempts. It has no DOM. */
-import type { BoardRow } from "../shared/schema";
+/** Lays the board's sections out as a list, of which only a part is loaded, and sums up a case's attempts. It has no DOM. */
+import type { BoardRow, BoardSection } from "../shared/schema";
 
-export type Section = NonNullable<BoardRow["change"] | BoardRow["outcome"]> | "waiting";
-/** A line of the list is a section's heading, or a case's row. */
-export type Line = { section: Section; count: number } | { section: Section; row: BoardRow };
+export type Section = BoardSection["name"];
 
-const WITH_BASELINE: Section[] = ["worse", "better", "added", "edited", "undecided", "unchanged", "waiting"];
-const WITHOUT_BASELINE: Section[] = ["failed", "diverged", "error", "unchecked", "passed", "waiting"];
-
-/** A case that is worse after one of its attempts is listed at once. */
-function sectionOf({ change, outcome }: BoardRow): Section {
-  if (change === "worse") return change;
-  if (!outcome) return "waiting";
-  return change ?? outcome;
+/** An entry of the virtual list is a section's heading, or some of its rows. */
+export interface Block {
+  section: Section;
+  /** This is the place in the section of the block's first row. */
+  start: number;
+  /** A heading has the size of its whole section. */
+  size: number;
+  isHeading: boolean;
+  /** This many rows of open sections come before it. */
+  offset: number;
 }
 
-function outcomeRank(row: BoardRow): number {
-  return WITHOUT_BASELINE.indexOf(row.outcome ?? "waiting");
+/** The rows from `offset` on are asked for, not counting those of the closed sections. */
+export interface Part {
+  offset: number;
+  closed: Section[];
 }
 
-/** Lists each section under its heading, regressions first. Within one, what did not pass comes first. */
-export function linesOf(rows: Iterable<BoardRow>, hasBaseline: boolean, closed: Set<Section>): Line[] {
-  const order = hasBaseline ? WITH_BASELINE : WITHOUT_BASELINE;
-  const sections = new Map<Section, BoardRow[]>(order.map((section) => [section, []]));
-  for (const row of rows) sections.get(sectionOf(row))!.push(row);
-  const lines: Line[] = [];
-  for (const [section, members] of sections) {
-    if (!members.length) continue;
-    lines.push({ section, count: members.length });
-    if (closed.has(section)) continue;
-    members.sort((a, b) => outcomeRank(a) - outcomeRank(b));
-    for (const row of members) lines.push({ section, row });
+export const PART_ROWS = 400;
+/** The next part is asked for when the list is this near to a row that is not loaded. */
+const MARGIN_ROWS = 50;
+const BLOCK_ROWS = 12;
+
+/** One-line rows go into the virtual list by the dozen, so that most frames of a scroll cost it nothing. */
+export function blocksOf(sections: BoardSection[], closed: Section[], tall: Section[]): Block[] {
+  const blocks: Block[] = [];
+  let offset = 0;
+  for (const { name: section, cases } of sections) {
+    blocks.push({ section, start: 0, size: cases, isHeading: true, offset });
+    if (closed.includes(section)) continue;
+    const step = tall.includes(section) ? 1 : BLOCK_ROWS;
+    for (let start = 0; start < cases; start += step) {
+      const size = Math.min(step, cases - start);
+      blocks.push({ section, start, size, isHeading: false, offset });
+      offset += size;
+    }
   }
-  return lines;
+  return blocks;
+}
+
+/** Holds the rows of one response by their places in their sections, which outlast the closing of a section. */
+export class LoadedRows {
+  private bySection = new Map<Section, Map<number, BoardRow>>();
+
+  constructor(
+    sections: BoardSection[],
+    rows: BoardRow[],
+    readonly part: Part,
+  ) {
+    let sectionOffset = 0;
+    for (const { name, cases } of sections) {
+      if (part.closed.includes(name)) continue;
+      const byPlace = new Map<number, BoardRow>();
+      rows.forEach((row, index) => {
+        const place = part.offset + index - sectionOffset;
+        if (place >= 0 && place < cases) byPlace.set(place, row);
+      });
+      this.bySection.set(name, byPlace);
+      sectionOffset += cases;
+    }
+  }
+
+  /** A row that is not loaded is undefined. */
+  of({ section, start, size, isHeading }: Block): (BoardRow | undefined)[] {
+    const byPlace = this.bySection.get(section);
+    return Array.from({ length: isHeading ? 0 : size }, (_, index) => byPlace?.get(start + index));
+  }
+}
+
+/** Returns the drawn blocks, and those within the margin on either side. */
+export function blocksNear(blocks: Block[], first: number, last: number): Block[] {
+  const drawn = blocks.slice(first, last + 1);
+  if (!drawn.length) return [];
+  const from = drawn[0]!.offset - MARGIN_ROWS;
+  const until = drawn.at(-1)!.offset + MARGIN_ROWS;
+  const around = blocks.slice(Math.max(0, first - MARGIN_ROWS), last + 1 + MARGIN_ROWS);
+  return around.filter(({ offset }) => offset >= from && offset <= until);
+}
+
+/** Returns the offset of the part that has these blocks in its middle. */
+export function offsetAround(blocks: Block[]): number {
+  if (!blocks.length) return 0;
+  const middle = (blocks[0]!.offset + blocks.at(-1)!.offset) / 2;
+  return Math.max(0, Math.round(middle - PART_ROWS / 2));
 }
 
 interface CheckedAttempt {
@@ -59,18 +113,4 @@ export function assertionHeld(attempts: CheckedAttempt[], position: number): boo
   if (passes.includes(false)) return false;
   if (!passes.length || passes.includes(null)) return null;
   return true;
-}
-
-const BLOCK_ROWS = 12;
-
-/** One-line rows go into the virtual list by the dozen, so that most frames of a scroll cost it nothing. */
-export function blocksOf(lines: Line[], tall: Section[]): Line[][] {
-  const isShort = (line: Line) => "row" in line && !tall.includes(line.section);
-  const blocks: Line[][] = [];
-  for (const line of lines) {
-    const last = blocks.at(-1);
-    if (last && last.length < BLOCK_ROWS && isShort(last[0]!) && isShort(line)) last.push(line);
-    else blocks.push([line]);
-  }
-  return blocks;
 }

@@ -7,15 +7,16 @@ import { page } from "../evals/page";
 import { Sender } from "../review/sending";
 import { get } from "../shared/api";
 import { isOpen } from "../shared/format";
-import { Activity, errorNote, loadingNote, mount, pause } from "../shared/page";
+import { Activity, errorNote, loadingNote, mount } from "../shared/page";
 import type { EvalRun, RunBoard } from "../shared/schema";
 import { Live } from "../shared/socket";
 import { pauseNote } from "../usage/banner";
 import { AttemptLoader } from "./attempts";
 import { BaselinePicker } from "./baseline";
 import { RunHeading } from "./heading";
-import { BoardRows } from "./rows";
+import { BoardRows, firstPart } from "./rows";
 import { BoardSearch } from "./search";
+import { PART_ROWS, type Part } from "./state";
 import { summaryView } from "./summary";
 
 const SHORTEST_PAUSE_MS = 300;
@@ -29,16 +30,15 @@ interface LoadedBoard {
   query: string;
 }
 
-/** Returns the path of the board that the page's address asks for, or of its changes since the event `after`. */
-function boardPath(after: number | undefined): string {
-  const query = new URLSearchParams();
+/** Returns the path of one part of the board that the page's address asks for. */
+function boardPath({ offset, closed }: Part): string {
+  // The page preloads its first part, by a query that evalsets/admin.py spells in the same way.
+  const query = new URLSearchParams({ limit: String(PART_ROWS), offset: String(offset) });
+  for (const section of closed) query.append("closed", section);
   for (const name of ["baseline", "q"]) {
     if (inAddress(name)) query.set(name, inAddress(name));
   }
-  if (after !== undefined) query.set("after", String(after));
-  // The page preloads the plain path, so an empty query must add no question mark.
-  const path = `runs/${page.id}/board/`;
-  return String(query) ? `${path}?${query}` : path;
+  return `runs/${page.id}/board/?${query}`;
 }
 
 export function showRun() {
@@ -48,7 +48,9 @@ export function showRun() {
   );
   let isDrawQueued = false;
   let loaded: LoadedBoard | null = null;
-  let needsAllRows = false;
+  let isOutdated = false;
+  let nextRefreshAt = 0;
+  let refreshTimer = 0;
   const live = new Live<EvalRun>("runs", page.id, (run, event) => ({ ...run, ...event }), onRunChanged);
   const loading = new Activity(redraw);
   const heading = new RunHeading((run) => live.replace(run), redraw);
@@ -73,33 +75,44 @@ export function showRun() {
 
   /** Sending to review changes the rows without an event of the run. */
   function onSentToReview() {
-    needsAllRows = true;
+    isOutdated = true;
     return updateBoard();
   }
 
   async function updateBoard(): Promise<void> {
-    const previous = loaded?.query === location.search && !needsAllRows ? loaded : null;
-    if (previous && previous.board.seq >= (live.state?.seq ?? 0)) return;
-    await loading.follow(() => loadBoard(previous), updateBoard);
+    const rows = loaded?.query === location.search ? loaded.rows : null;
+    if (rows && !isOutdated && !rows.isMissingRows()) {
+      if (loaded!.board.seq >= (live.state?.seq ?? 0)) return;
+      // Only the run's own progress waits for the pause, and never something that the user has done.
+      const wait = nextRefreshAt - performance.now();
+      clearTimeout(refreshTimer);
+      if (wait > 0) {
+        refreshTimer = window.setTimeout(updateBoard, wait);
+        return;
+      }
+    }
+    await loading.follow(() => loadBoard(rows), updateBoard);
   }
 
-  /** With a `previous` board, only the rows that changed are loaded. A slow request gets a longer pause. */
-  async function loadBoard(previous: LoadedBoard | null) {
+  /** Loads the figures, and the part of the list that is in view. A slow request gets a longer pause. */
+  async function loadBoard(shownRows: BoardRows | null) {
     const query = location.search;
     const searchText = inAddress("q");
-    needsAllRows = false;
+    const part = shownRows?.partInView() ?? firstPart(searchText);
+    isOutdated = false;
     const began = performance.now();
-    const board = await get<RunBoard>(boardPath(previous?.board.seq));
-    const rows = previous?.rows ?? newRows(board, searchText);
-    rows.update(board.rows);
+    const board = await get<RunBoard>(boardPath(part));
+    const ended = performance.now();
+    const rows = shownRows ?? newRows(board, searchText);
+    rows.show(board, part);
     loaded = { board, rows, query };
+    if (shownRows) nextRefreshAt = ended + Math.max(SHORTEST_PAUSE_MS, PAUSE_FACTOR * (ended - began));
     redraw();
-    if (previous) await pause(Math.max(SHORTEST_PAUSE_MS, PAUSE_FACTOR * (performance.now() - began)));
   }
 
   function newRows({ comparison }: RunBoard, searchText: string) {
     const loader = new AttemptLoader(page.id, comparison?.baseline, redraw);
-    return new BoardRows(loader, Boolean(comparison), searchText, redraw);
+    return new BoardRows(loader, searchText, redraw, updateBoard);
   }
 
   function boardView(run: EvalRun, { board, rows }: LoadedBoard) {
