@@ -20,6 +20,7 @@ PARTS = [
     "eval_command",
     "releases",
     "lists",
+    "large_writes",
     "sockets",
     "workers",
     "review",
