@@ -3,35 +3,18 @@
 Pricing is slow, so it runs behind ingest. What a page shows never waits for it.
 """
 
-import hashlib
 import time
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import cache
-from importlib.metadata import version
 
 from django.db import transaction
 
 from evalplatform.core.db.bulk_sql import chunks
-from evalplatform.gateway.models import LanguageModel
-from evalplatform.usage.models import Currency
 from evalplatform.usage.money import rounded
-from trajectories.costs import TracePrices
+from trajectories.costs import TracePrices, prices_digest
 from trajectories.models import Store, Trajectory
 
 PRICED_AT_ONCE = 100
-PRICING_FIELDS = (
-    "code",
-    "model",
-    "is_active",
-    "provider",
-    "provider__base_url",
-    "input_price",
-    "cache_read_price",
-    "cache_write_price",
-    "cache_write_1h_price",
-    "output_price",
-)
 
 
 def price_trajectories(*, seconds: float) -> None:
@@ -51,7 +34,7 @@ def price_trajectories(*, seconds: float) -> None:
 
 def current_fees(trajectories: Sequence[Trajectory]) -> dict[int, Decimal | None]:
     """Returns each trajectory's fee by today's prices. A stored fee is used where it is up to date."""
-    are_prices_the_same = Store.current().prices_digest == _prices_digest()
+    are_prices_the_same = Store.current().prices_digest == prices_digest()
     fees = {}
     for trajectory in trajectories:
         if trajectory.is_priced and are_prices_the_same:
@@ -82,21 +65,10 @@ def _save(fees: list[tuple[Trajectory, Decimal | None]]) -> None:
 
 def _notice_new_prices() -> None:
     """Has every trajectory priced again if a price or the currency has changed."""
-    digest = _prices_digest()
+    digest = prices_digest()
     if Store.current().prices_digest == digest:
         return
     priced_ids = list(Trajectory.objects.filter(is_priced=True).order_by().values_list("pk", flat=True))
     for ids in chunks(priced_ids):
         Trajectory.objects.filter(pk__in=ids).update(is_priced=False)
     Store.objects.update_or_create(pk=1, defaults={"prices_digest": digest})
-
-
-def _prices_digest() -> str:
-    models = list(LanguageModel.objects.order_by("pk").values_list(*PRICING_FIELDS))
-    facts = (_price_list_version(), Currency.current().per_usd, models)
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
-
-
-@cache
-def _price_list_version() -> str:
-    return version("genai-prices")

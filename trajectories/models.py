@@ -1,7 +1,5 @@
 """Defines the stored traces: spans, the content that they share, and the trajectories that they make up."""
 
-import json
-import zlib
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +14,11 @@ from evalplatform.gateway.completions import Completion
 from evalplatform.usage.money import MoneyField
 from trajectories.assembly.outline import Outline
 from trajectories.deployments import DEFAULT_APP, PRODUCTION
+from trajectories.storage.segmented_outline import SegmentedOutline
 from trajectories.storage.summaries import MAX_LABEL, SpanSummary
+
+# The key of a trajectory that is being deleted begins with this, as does the id of a trace that it gave up.
+ERASED = "x"
 
 
 class Mark(models.TextChoices):
@@ -28,13 +30,12 @@ class Mark(models.TextChoices):
 
 
 class Store(models.Model):
-    """This is a single row, which holds the settings for traces and is the lock on writing them.
+    """This is a single row, which holds the settings for traces.
 
-    Every writer locks it, so that a deletion cannot take content that a new span uses.
+    Whoever deletes content locks it, so that two deletions do not each leave a shared piece to the other.
     """
 
     retention_days = models.PositiveIntegerField(null=True)
-    last_content_id = models.BigIntegerField(default=0)
     # This is a digest of the prices by which the trajectories' fees were worked out.
     prices_digest = models.CharField(max_length=64, default="")
 
@@ -57,7 +58,8 @@ class Store(models.Model):
 class Content(models.Model):
     """A piece of content is a text, or JSON that refers to other content. See `storage/pieces.py`."""
 
-    digest = models.BinaryField(max_length=16, unique=True)
+    # Two writers that bring the same new piece at once store a copy each, so that neither waits.
+    digest = models.BinaryField(max_length=16, db_index=True)
     is_indexed = models.BooleanField()
     data = models.BinaryField()
 
@@ -77,6 +79,15 @@ class Trajectory(models.Model):
     received_at = models.DateTimeField(db_index=True)
     # A stale trajectory has spans that have not been assembled into turns yet.
     is_stale = models.BooleanField(default=True)
+    # A writer raises the version by the number of spans that it brings. Assembly notes how far it has come.
+    version = models.BigIntegerField(default=1)
+    assembled_version = models.BigIntegerField(default=0)
+    # Assembly runs outside any transaction, and saves its outcome only if no other has raised this meanwhile.
+    outline_version = models.BigIntegerField(default=0)
+    # A long trajectory keeps its outline in segments.
+    has_segments = models.BooleanField(default=False)
+    # This holds for as long as all its spans have come from files.
+    is_imported = models.BooleanField(default=False)
     span_count = models.PositiveIntegerField(default=0)
     turn_count = models.PositiveIntegerField(default=0)
     started_at = models.DateTimeField()
@@ -127,7 +138,73 @@ class Trajectory(models.Model):
 
     @cached_property
     def outline(self) -> Outline:
-        return Outline.from_json(json.loads(zlib.decompress(self.packed_outline)))
+        """Returns the turns. Those of a long trajectory are loaded as they are asked for."""
+        # One that has just become long shows its whole outline until its first segments are saved.
+        if self.has_segments and not self.packed_outline:
+            return SegmentedOutline(self.segments.all(), self.spans.all())
+        return Outline.unpack(self.packed_outline)
+
+
+class OutlineSegment(models.Model):
+    """This is the outline of the spans of a long trajectory that began from `from_ns` until the next's.
+
+    See `storage/segmenting.py`.
+    """
+
+    trajectory = models.ForeignKey(Trajectory, models.CASCADE, related_name="segments", db_index=False)
+    from_ns = models.BigIntegerField()
+    # A span that begins in this period can change the segment, and so can a parent that is awaited.
+    reach_from_ns = models.BigIntegerField(default=0)
+    reach_to_ns = models.BigIntegerField(default=0)
+    awaited_parents = OrderedJSONField(default=list)
+    is_stale = models.BooleanField(default=True)
+    turn_count = models.PositiveIntegerField(default=0)
+    # This is the JSON of a `PricedPart`, by the prices that have this digest.
+    priced = OrderedJSONField(null=True)
+    prices_digest = models.CharField(max_length=64, default="")
+    # These are the JSON of a `PartSummary`, and the compressed JSON of a `CarriedState` and an `Outline`.
+    summary = OrderedJSONField(null=True)
+    packed_carried = models.BinaryField(default=b"")
+    packed_outline = models.BinaryField(default=b"")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trajectory", "from_ns"], name="segment_begins_once")]
+
+    def __str__(self) -> str:
+        return f"{self.trajectory_id}: {self.from_ns}"
+
+
+class SpanChange(models.Model):
+    """A writer leaves this note of when the spans began that it changed in a long trajectory."""
+
+    trajectory = models.ForeignKey(Trajectory, models.CASCADE, related_name="+")
+    starts_ns = OrderedJSONField()
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class TurnChange(models.Model):
+    """This announces that a trajectory's turns from `from_turn` on are new, changed, renumbered or gone.
+
+    It outlasts a deleted trajectory. Whoever follows the turns deletes it once it is dealt with.
+    """
+
+    trajectory_id = models.BigIntegerField()
+    from_turn = models.PositiveIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.trajectory_id}: {self.from_turn}"
+
+
+class Cleanup(models.Model):
+    """This notes that a trajectory may hold what it does not need. See `storage/cleaning_up.py`."""
+
+    trajectory = models.ForeignKey(Trajectory, models.CASCADE, related_name="cleanups")
+    due_at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.trajectory_id}: {self.due_at}"
 
 
 class Facet(models.Model):
@@ -178,11 +255,17 @@ class Trace(models.Model):
 class StoredSpan(models.Model):
     trace = models.ForeignKey(Trace, models.CASCADE, related_name="spans")
     hex_id = models.CharField(max_length=16)
+    # These two repeat what the trace and the summary say, so that an index finds the spans of a period.
+    trajectory = models.ForeignKey(
+        Trajectory, models.DO_NOTHING, related_name="spans", db_index=False, db_constraint=False
+    )
+    start_ns = models.BigIntegerField(default=0)
     # This is the JSON of a `SpanSummary`.
     packed_facts = models.TextField()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["hex_id", "trace"], name="span_is_stored_once")]
+        indexes = [models.Index(fields=["trajectory", "start_ns"], name="span_by_start")]
 
     def __str__(self) -> str:
         return self.hex_id
@@ -202,6 +285,9 @@ class StoredEvent(models.Model):
     trace = models.ForeignKey(Trace, models.CASCADE, related_name="events")
     span_hex_id = models.CharField(max_length=16)
     content_id = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["span_hex_id", "trace"], name="event_by_span")]
 
     def __str__(self) -> str:
         return self.span_hex_id

@@ -11,10 +11,11 @@ from evalplatform.core.rounding import round_half_up
 from trajectories.assembly.outline import Turn
 from trajectories.deployments import PRODUCTION
 from trajectories.models import Facet, Mark, StoredSpan, Trajectory
-from trajectories.storage.refreshing import prompt_facet
-from trajectories.storage.summaries import SpanSummary, stored_tokens
+from trajectories.storage.summaries import stored_tokens
+from trajectories.storage.summarising import prompt_facet
 
 MAX_TRAJECTORIES = 2000
+MAX_TURNS_OF_ONE = 2000
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,11 @@ def traffic_of(name: str, version: int, since: datetime, environment: str = PROD
     trajectories = Trajectory.objects.filter(
         pk__in=facets.values("trajectory"), environment=environment, ended_at__gte=since
     )
-    latest = list(trajectories.order_by("-ended_at").only("started_at", "packed_outline")[:MAX_TRAJECTORIES])
+    latest = list(
+        trajectories.order_by("-ended_at").only("started_at", "turn_count", "has_segments", "packed_outline")[
+            :MAX_TRAJECTORIES
+        ]
+    )
     turns = _turns_since(latest, [name, str(version)], since)
     mark_counts: Counter[str] = Counter()
     for turn in turns:
@@ -50,7 +55,8 @@ def traffic_of(name: str, version: int, since: datetime, environment: str = PROD
         p95_ms=nearest_rank(durations, 0.95),
         mean_input_tokens=_mean([counts.input_tokens for counts in tokens]),
         mean_output_tokens=_mean([counts.output_tokens for counts in tokens]),
-        is_sample=len(latest) == MAX_TRAJECTORIES,
+        is_sample=len(latest) == MAX_TRAJECTORIES
+        or any(each.turn_count > MAX_TURNS_OF_ONE for each in latest),
     )
 
 
@@ -60,14 +66,14 @@ def _turns_since(trajectories: list[Trajectory], prompt: list[str], since: datet
     # A conversation that was under way at that time has earlier turns, which only their spans can tell.
     spans_to_check: set[int] = set()
     for trajectory in trajectories:
-        with_prompt = [turn for turn in trajectory.outline.turns if turn.prompt == prompt]
+        with_prompt = [turn for turn in trajectory.outline.turns[-MAX_TURNS_OF_ONE:] if turn.prompt == prompt]
         turns += with_prompt
         if trajectory.started_at < since:
             spans_to_check.update(turn.span for turn in with_prompt)
     since_ns = since.timestamp() * 10**9
     too_early = set()
-    for pk, packed in rows_among(StoredSpan.objects.all(), "id", spans_to_check, "pk", "packed_facts"):
-        if SpanSummary.unpack(packed).start_ns < since_ns:
+    for pk, start_ns in rows_among(StoredSpan.objects.all(), "id", spans_to_check, "pk", "start_ns"):
+        if start_ns < since_ns:
             too_early.add(pk)
     return [turn for turn in turns if turn.span not in too_early]
 

@@ -1,13 +1,16 @@
 """Defines the periodic tasks. Each does only a little at a time, so that other work is not kept waiting."""
 
+import time
+
 from trajectories.fees import price_trajectories
 from trajectories.models import Store
+from trajectories.storage.cleaning_up import clean_up
 from trajectories.storage.erasing import erase, past_retention
 from trajectories.storage.refreshing import refresh_stale
 
 MAX_ERASING_SECONDS = 1
 MAX_PRICING_SECONDS = 1
-MAX_REFRESHED = 3
+MAX_REFRESHING_SECONDS = 2
 
 
 def erase_expired() -> None:
@@ -16,8 +19,12 @@ def erase_expired() -> None:
 
 
 def refresh_some_stale() -> None:
-    """Assembles long trajectories that have new spans, so that a reader seldom has to wait for that."""
-    refresh_stale(limit=MAX_REFRESHED)
+    """Assembles what the writers have left, so that a reader seldom has to wait for that."""
+    refresh_stale(seconds=MAX_REFRESHING_SECONDS)
+
+
+def clean_up_some() -> None:
+    clean_up(deadline=time.monotonic() + MAX_ERASING_SECONDS)
 
 
 def price_some() -> None:

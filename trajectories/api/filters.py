@@ -15,8 +15,8 @@ from trajectories.models import ContentReference, Facet, Mark, StoredSpan, Trace
 from trajectories.parsing.model_names import undated
 from trajectories.search.terms import hex_id_in, query_terms
 from trajectories.selectors.listing import facet_values
-from trajectories.storage.refreshing import prompt_facet
 from trajectories.storage.summaries import MAX_LABEL
+from trajectories.storage.summarising import prompt_facet
 
 Trajectories = QuerySet[Trajectory]
 MAX_MODEL_NAMES = 10_000

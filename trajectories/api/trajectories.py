@@ -30,7 +30,7 @@ from trajectories.models import Store, Trajectory
 from trajectories.selectors.index import TrajectoryIndex, trajectory_index
 from trajectories.selectors.listing import TraceChoices, TrajectoryRow, filter_choices, trajectory_rows
 from trajectories.storage.erasing import past_retention
-from trajectories.storage.refreshing import refresh_stale
+from trajectories.storage.refreshing import refresh_for_reader
 
 # A list that is sorted by fee first prices what has only just arrived, for at most this long.
 MAX_PRICING_SECONDS = 0.2
@@ -63,7 +63,7 @@ class TrajectoryViewSet(TurnRoutes):
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Lists the trajectories, the most recently active first."""
-        refresh_stale()
+        refresh_for_reader()
         if request.query_params.get("ordering", "").endswith("fee"):
             price_trajectories(seconds=MAX_PRICING_SECONDS)
         # The ids come from a database index alone, and only one page of rows is then read.
@@ -78,7 +78,7 @@ class TrajectoryViewSet(TurnRoutes):
     @action(detail=False)
     def export(self, request: Request) -> StreamedLines:
         """Returns all that the filters match as OTLP/JSON, one export request to a line. It imports again."""
-        refresh_stale()
+        refresh_for_reader()
         ids = list(self.filter_queryset(self.get_queryset()).values_list("pk", flat=True))
         return StreamedLines(export_lines(ids), "trajectories.otlp.jsonl")
 

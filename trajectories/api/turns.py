@@ -32,7 +32,7 @@ from trajectories.selectors.search import SearchMatches, search_trajectory
 from trajectories.selectors.spans import SentSpan, SpanRow, sent_span, waterfall, whole_span_value
 from trajectories.selectors.transcript import TranscriptPart, transcript_part
 from trajectories.selectors.turns import TurnDetail, TurnInput, turn_detail, turn_input
-from trajectories.storage.refreshing import refresh_stale
+from trajectories.storage.refreshing import refresh_for_reader
 
 TURN_PATH = r"turns/(?P<number>\d{1,9})"
 SPAN_PATH = r"spans/(?P<span>\d{1,18})"
@@ -50,8 +50,8 @@ class TurnRoutes(Resource):
     calls_out = ("rerun",)
 
     def refreshed(self, pk: str) -> Trajectory:
-        """Returns a trajectory with all its spans assembled."""
-        refresh_stale(int(pk))
+        """Returns a trajectory with its new spans assembled, unless there are too many to wait for."""
+        refresh_for_reader(int(pk))
         trajectory: Trajectory = get_object_or_404(self.get_queryset(), pk=pk)
         return trajectory
 

@@ -114,12 +114,16 @@ class LinkEvidence(NamedTuple):
     number: int
 
 
-def link_calls(calls: list[TracedCall]) -> None:
-    """Gives each call its previous call, and notes whether it trims that one's history or starts afresh."""
+def link_calls(calls: list[TracedCall]) -> dict[TracedCall, int]:
+    """Gives each call its previous call, and notes whether it trims that one's history or starts afresh.
+
+    It returns the number of each call's family.
+    """
     linker = CallLinker(calls)
     for call in calls:
         linker.link(call)
     _clear_side_calls(calls, linker.family_of)
+    return linker.family_of
 
 
 class CallLinker:

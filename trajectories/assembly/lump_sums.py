@@ -7,8 +7,8 @@ from trajectories.assembly.outline import LumpSum, Turn
 from trajectories.assembly.tree import SpanNode
 
 
-def find_lump_sums(tree: list[SpanNode], turns: dict[SpanNode, Turn]) -> list[LumpSum]:
-    """Returns the lump sums, and notes on each turn whether its fee is part of one. `tree` is depth first."""
+def find_lump_sums(tree: list[SpanNode], turns: dict[SpanNode, Turn]) -> dict[SpanNode, LumpSum]:
+    """Returns the lump sums by agent, and notes which turns' fees are in one. `tree` is depth first."""
     with_tokens = _sole_reporters(tree, turns, _reports_tokens)
     with_fees = _sole_reporters(tree, turns, _reports_fee)
     paid_for = set(with_fees)
@@ -17,12 +17,12 @@ def find_lump_sums(tree: list[SpanNode], turns: dict[SpanNode, Turn]) -> list[Lu
             paid_for.add(node)
     for node, turn in turns.items():
         turn.is_in_lump_sum = node in paid_for
-    lump_sums = []
+    lump_sums = {}
     for node in tree:
         if node in with_tokens or node in with_fees:
             tokens = node.summary.tokens if node in with_tokens else None
             cost_usd = node.summary.cost_usd if node in with_fees else None
-            lump_sums.append(LumpSum(tokens, cost_usd))
+            lump_sums[node] = LumpSum(tokens, cost_usd)
     return lump_sums
 
 

@@ -3,6 +3,9 @@
 The names of these fields are keys in stored JSON. A field that `SpanSummary` has too means the same here.
 """
 
+import json
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,6 +46,7 @@ class Turn:
     number: int
     span: int
     trace: int
+    start_ns: int = 0
     input: int | None = None
     length: int = 0
     output: int | None = None
@@ -112,8 +116,23 @@ class LumpSum:
 
 @dataclass
 class Outline:
-    turns: list[Turn]
+    turns: Sequence[Turn]
     lump_sums: list[LumpSum]
+
+    def number_of(self, span_id: int, start_ns: int) -> int | None:
+        """Returns the number of the turn that a span is, if it is one. Its start tells where to look."""
+        for turn in self.turns:
+            if turn.span == span_id:
+                return turn.number
+        return None
+
+    def pack(self) -> bytes:
+        return pack_json(self.as_json())
+
+    @classmethod
+    def unpack(cls, packed: bytes | memoryview) -> "Outline":
+        """An outline that has never been assembled is stored as no bytes, and has no turns."""
+        return cls.from_json(unpack_json(packed)) if packed else cls([], [])
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -127,6 +146,22 @@ class Outline:
             turns=[Turn.from_json(turn) for turn in stored["turns"]],
             lump_sums=[LumpSum(tokens, cost_usd) for tokens, cost_usd in stored["lump_sums"]],
         )
+
+
+def first_changed_turn(old: Sequence[Turn], new: Sequence[Turn]) -> int:
+    """Returns the position, counted from 1, of the first turn that is new, changed or gone."""
+    for position, (old_turn, new_turn) in enumerate(zip(old, new, strict=False), start=1):
+        if old_turn != new_turn:
+            return position
+    return min(len(old), len(new)) + 1
+
+
+def pack_json(value: Any) -> bytes:
+    return zlib.compress(json.dumps(value, separators=(",", ":")).encode())
+
+
+def unpack_json(packed: bytes | memoryview) -> Any:
+    return json.loads(zlib.decompress(packed))
 
 
 def _filled_fields(row: Turn | ToolUse) -> dict[str, Any]:

@@ -11,6 +11,9 @@ from trajectories.storage.summaries import CAPTURE_OFF, FAILED, MessageSource, S
 ToolUseIndex = dict[object, list[ToolUse]]
 NO_ID = ""
 
+TurnLine = dict[int, int]
+"""A line of turns shares one of these. It gives the latest call that used each signature, the newest last."""
+
 
 def set_result(tool_use: ToolUse, result: StoredMessage) -> None:
     """Gives a tool use its result. A failure that is known already stands."""
@@ -105,25 +108,23 @@ def _new_messages(call: TracedCall) -> list[StoredMessage]:
     return history[start:]
 
 
-def note_repeats(turns: list[Turn], calls: list[TracedCall]) -> None:
-    """Notes each tool use that repeats an earlier one in the same agent's line of turns.
+def note_repeats(turn: Turn, call: TracedCall, lines: dict[int, TurnLine], *, is_followed_up: bool) -> None:
+    """Notes each of a turn's tool uses that repeats an earlier one in the same agent's line of turns.
 
-    Agents that work side by side may each need the same thing, which is no repeat.
+    `lines` has the line of each earlier call by its number, and gains this call's. Agents that work side by
+    side may each need the same thing, which is no repeat.
     """
-    followed_up = {call.author for call in calls}
-    # Each line of turns shares one dict, which gives the latest turn that used each signature.
-    line_of_call: dict[TracedCall, dict[int, int]] = {}
-    for turn, call in zip(turns, calls, strict=True):
-        last_turn_of = {}
-        if call.previous and _continues_line(call, call.previous):
-            last_turn_of = line_of_call[call.previous]
-        line_of_call[call] = last_turn_of
-        for tool_use in turn.tool_uses:
-            tool_use.repeats = last_turn_of.get(tool_use.signature)
-            # A call that nothing follows up is a structured answer, or a reply that was thrown away.
-            has_run = tool_use.result or tool_use.span or call in followed_up
-            if tool_use.signature and has_run:
-                last_turn_of[tool_use.signature] = turn.number
+    line: TurnLine = {}
+    if call.previous and _continues_line(call, call.previous):
+        line = lines.setdefault(call.previous.number, line)
+    lines[call.number] = line
+    for tool_use in turn.tool_uses:
+        tool_use.repeats = line.get(tool_use.signature)
+        # A call that nothing follows up is a structured answer, or a reply that was thrown away.
+        has_run = tool_use.result or tool_use.span or is_followed_up
+        if tool_use.signature and has_run:
+            line.pop(tool_use.signature, None)
+            line[tool_use.signature] = call.number
 
 
 def _continues_line(call: TracedCall, previous: TracedCall) -> bool:

@@ -1,42 +1,66 @@
 """Makes a trajectory's turns, and their marks, from its spans."""
 
+from collections.abc import Sequence
+
 from trajectories.assembly.lineage import TracedCall, link_calls
 from trajectories.assembly.lump_sums import find_lump_sums
 from trajectories.assembly.nested_calls import distinct_calls
 from trajectories.assembly.outline import Outline, Turn
 from trajectories.assembly.span_matching import SpanMatcher
-from trajectories.assembly.tool_uses import add_tool_uses, note_repeats
+from trajectories.assembly.tool_uses import TurnLine, add_tool_uses, note_repeats
 from trajectories.assembly.tree import SpanNode, build_tree, time_order
 from trajectories.dialects import genai, spring_ai
 from trajectories.storage.summaries import EMPTY, FAILED, MarkName, MessageSource
 
 
 def assemble(nodes: list[SpanNode], contents: MessageSource) -> Outline:
-    tree = build_tree(nodes)
-    in_time_order = sorted(tree, key=time_order)
-    call_nodes = distinct_calls(tree)
+    """Assembles all of a trajectory. `segments.py` assembles a part of a long one."""
+    linked = LinkedSpans(nodes, contents)
+    turns = linked.finish_turns(list(linked.turns), lines={})
+    return Outline(turns, list(linked.lump_sums.values()))
 
-    turn_of_node: dict[SpanNode, Turn] = {}
-    calls: list[TracedCall] = []
-    for node in in_time_order:
-        if node in call_nodes:
-            turn = _new_turn(len(calls) + 1, node)
-            turn_of_node[node] = turn
-            calls.append(_traced_call(turn, node, contents))
-    turns = list(turn_of_node.values())
 
-    link_calls(calls)
-    add_tool_uses(turns, calls, contents)
-    matcher = SpanMatcher(turn_of_node, tree, contents)
-    for node in in_time_order:
-        matcher.add(node)
-    note_repeats(turns, calls)
+class LinkedSpans:
+    """Holds some spans as turns, each with its previous call and its tools, but with no marks yet."""
 
-    for turn, call in zip(turns, calls, strict=True):
-        turn.previous = call.previous.number if call.previous else None
-        turn.is_fresh = call.is_fresh
-        turn.marks = _marks_of(turn, call)
-    return Outline(turns, find_lump_sums(tree, turn_of_node))
+    def __init__(
+        self, nodes: list[SpanNode], contents: MessageSource, earlier_calls: Sequence[TracedCall] = ()
+    ) -> None:
+        """`earlier_calls` were made before these spans, and a turn may go on from one of them."""
+        tree = build_tree(nodes)
+        in_time_order = sorted(tree, key=time_order)
+        call_nodes = distinct_calls(tree)
+
+        self.turns: dict[SpanNode, Turn] = {}
+        self.calls: dict[SpanNode, TracedCall] = {}
+        for node in in_time_order:
+            if node in call_nodes:
+                turn = _new_turn(len(self.turns) + 1, node)
+                self.turns[node] = turn
+                self.calls[node] = _traced_call(turn, node, contents)
+
+        calls = list(self.calls.values())
+        self.family_of = link_calls([*earlier_calls, *calls])
+        add_tool_uses(list(self.turns.values()), calls, contents)
+        matcher = SpanMatcher(self.turns, tree, contents)
+        for node in in_time_order:
+            matcher.add(node)
+        self.lump_sums = find_lump_sums(tree, self.turns)
+
+    def finish_turns(self, nodes: list[SpanNode], lines: dict[int, TurnLine]) -> list[Turn]:
+        """Returns the turns of these calls, numbered from 1, with their links and their marks."""
+        followed_up = {call.author for call in self.calls.values()}
+        turns = []
+        for number, node in enumerate(nodes, start=1):
+            turn = self.turns[node]
+            call = self.calls[node]
+            note_repeats(turn, call, lines, is_followed_up=call in followed_up)
+            turn.number = number
+            turn.previous = call.previous.number if call.previous else None
+            turn.is_fresh = call.is_fresh
+            turn.marks = _marks_of(turn, call)
+            turns.append(turn)
+        return turns
 
 
 def _marks_of(turn: Turn, call: TracedCall) -> list[MarkName]:
@@ -63,6 +87,7 @@ def _new_turn(number: int, node: SpanNode) -> Turn:
         number=number,
         span=node.pk,
         trace=node.trace,
+        start_ns=summary.start_ns,
         input=summary.input,
         length=summary.length,
         output=summary.output,

@@ -19,7 +19,7 @@ from trajectories.selectors.previews import (
     preview_of,
 )
 from trajectories.storage.contents import ContentLoader
-from trajectories.storage.refreshing import refresh_stale
+from trajectories.storage.refreshing import refresh_for_reader
 from trajectories.storage.summaries import SpanSummary, StoredCall, StoredMessage, StoredText
 
 
@@ -122,9 +122,7 @@ class TrajectoryReader:
 def find_turn(span: StoredSpan) -> tuple[TrajectoryReader, Turn | None]:
     """Returns a reader of a span's trajectory, and the turn that the span is, if it is one."""
     trajectory_id = span.trace.trajectory_id
-    refresh_stale(trajectory_id)
+    refresh_for_reader(trajectory_id)
     reader = TrajectoryReader(Trajectory.objects.get(pk=trajectory_id))
-    for turn in reader.turns:
-        if turn.span == span.pk:
-            return reader, turn
-    return reader, None
+    number = reader.trajectory.outline.number_of(span.pk, span.start_ns)
+    return reader, reader.turn(number) if number else None

@@ -14,7 +14,8 @@ from trajectories.models import StoredSpan
 from trajectories.parsing.steps import Span, SpanKind
 from trajectories.selectors.previews import TextPreview, WholeText, preview_of
 from trajectories.selectors.reader import TrajectoryReader
-from trajectories.storage.refreshing import FIRST_REAL_NS, load_nodes
+from trajectories.storage.nodes import nodes_of
+from trajectories.storage.summarising import FIRST_REAL_NS
 
 
 @dataclass(kw_only=True)
@@ -49,10 +50,8 @@ def waterfall(reader: TrajectoryReader, trace: int | None = None) -> list[SpanRo
 
     Each trace's clock starts at its own first span, because the wait for the user is nobody's time.
     """
-    trajectory_id = reader.trajectory.pk
-    nodes = load_nodes([trajectory_id])[trajectory_id]
-    if trace is not None:
-        nodes = [node for node in nodes if node.trace == trace]
+    spans = reader.trajectory.spans.all() if trace is None else StoredSpan.objects.filter(trace=trace)
+    nodes = nodes_of(spans)
     turn_of_span = {}
     for turn in reader.turns:
         for span_id in turn.span_ids:

@@ -1,64 +1,92 @@
-"""Saves the pieces that are not stored yet, and adds the searchable ones to the index."""
+"""Saves the pieces that are not stored yet, and adds the searchable ones to the index.
 
-from collections.abc import Collection
+Writers share no lock here. Two that bring the same new piece at once store a copy each, and a trajectory
+refers to every copy that it finds, since a stored parent may point at any of them. If a piece that was found
+is deleted before the writer commits, a foreign key refuses the commit and the writer starts over.
+"""
 
-from evalplatform.core.db.bulk_sql import insert_rows, rows_among, update_rows
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from django.db import connection
+
+from evalplatform.core.db.bulk_sql import insert_rows, rows_among
 from trajectories import search
-from trajectories.models import Content, Store
-from trajectories.storage.pieces import Piece
+from trajectories.models import Content, ContentReference
+from trajectories.storage.pieces import Piece, descendants
 
 
 class ContentWriter:
-    """Making one does the slow work, compressing and finding terms, so that `save` holds the lock briefly."""
+    """Making one does the slow work, compressing and finding terms, so that `save` holds a lock briefly."""
 
-    def __init__(self, pieces: Collection[Piece]) -> None:
-        self._pieces = pieces
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        """A child must come before its parent."""
+        self._copies: dict[Piece, list[int]] = defaultdict(list)
         self._entries: dict[Piece, str] = {}
-        stored_ids, indexed = self._look_up()
         for piece in pieces:
+            piece.forget_id()
+        self._look_up(pieces)
+        for piece in pieces:
+            if piece.id:
+                continue
             # A piece with children cannot be compressed until they have their ids.
-            if piece.digest not in stored_ids and not piece.children:
+            if not piece.children:
                 piece.packed()
-            if piece.is_searchable and piece.digest not in indexed:
-                self._search_entry(piece)
+            if piece.is_searchable:
+                self._entries[piece] = search.entry_for(piece.value)
 
-    def save(self, store: Store) -> None:
-        """Gives every piece its id. The store must be locked."""
-        # Another writer may have added or deleted content before the lock was taken.
-        stored_ids, indexed = self._look_up()
-        new_rows = []
-        newly_searchable = []
+    def _look_up(self, pieces: Sequence[Piece]) -> None:
+        """Gives each piece the id of its oldest copy that will do. A searchable one needs an indexed copy."""
+        # Parents come first, so that every copy that a parent points at was there when its child is sought.
+        by_digest = {piece.digest: piece for piece in reversed(pieces)}
+        rows = rows_among(Content.objects.all(), "digest", by_digest, "pk", "digest", "is_indexed")
+        for pk, digest, is_indexed in rows:
+            piece = by_digest[bytes(digest)]
+            self._copies[piece].append(pk)
+            if is_indexed or not piece.is_searchable:
+                piece.id = min(pk, piece.id or pk)
+
+    def save(self, pieces: Iterable[Piece]) -> None:
+        """Stores those of the pieces that are new, and gives them their ids. This needs a transaction."""
+        new = [piece for piece in pieces if not piece.id]
+        rows = []
         entries = []
-        for piece in self._pieces:
-            needs_indexing = piece.is_searchable and piece.digest not in indexed
-            if piece.digest in stored_ids:
-                piece.id = stored_ids[piece.digest]
-                if needs_indexing:
-                    newly_searchable.append((True, piece.id))
-            else:
-                store.last_content_id += 1
-                piece.id = store.last_content_id
-                new_rows.append((piece.id, piece.digest, piece.is_searchable, piece.packed()))
-            if needs_indexing and (entry := self._search_entry(piece)):
-                entries.append((piece.id, entry))
-        insert_rows(Content, ["id", "digest", "is_indexed", "data"], new_rows)
-        update_rows(Content, ["is_indexed"], newly_searchable)
-        search.backend().add(sorted(entries))
-        store.save(update_fields=["last_content_id"])
+        for piece, pk in zip(new, _new_ids(len(new)), strict=True):
+            piece.id = pk
+            self._copies[piece].append(pk)
+            rows.append((pk, piece.digest, piece.is_searchable, piece.packed()))
+            if entry := self._entries.pop(piece, ""):
+                entries.append((pk, entry))
+        insert_rows(Content, ["id", "digest", "is_indexed", "data"], rows)
+        if entries:
+            search.backend().add(entries)
 
-    def _look_up(self) -> tuple[dict[bytes, int], set[bytes]]:
-        """Returns the ids of the pieces that are stored, by digest, and the digests of the indexed ones."""
-        digests = (piece.digest for piece in self._pieces)
-        rows = rows_among(Content.objects.all(), "digest", digests, "digest", "pk", "is_indexed")
-        stored_ids = {}
-        indexed = set()
-        for digest, pk, is_indexed in rows:
-            stored_ids[bytes(digest)] = pk
-            if is_indexed:
-                indexed.add(bytes(digest))
-        return stored_ids, indexed
+    def copies_of(self, piece: Piece) -> list[int]:
+        return self._copies[piece]
 
-    def _search_entry(self, piece: Piece) -> str:
-        if piece not in self._entries:
-            self._entries[piece] = search.entry_for(piece.value)
-        return self._entries[piece]
+
+def insert_references(writer: ContentWriter, roots_by_trajectory: Mapping[int, list[Piece]]) -> None:
+    """Makes each trajectory refer to these pieces, which have been saved, and to all below them."""
+    rows = []
+    for trajectory, roots in roots_by_trajectory.items():
+        for piece in descendants(roots):
+            for pk in writer.copies_of(piece):
+                rows.append((trajectory, pk))
+    insert_rows(ContentReference, ["trajectory_id", "content_id"], sorted(rows))
+
+
+def _new_ids(count: int) -> Sequence[int]:
+    """Returns rising ids that have never been used, so a parent's id is always above its children's."""
+    if not count:
+        return []
+    table = Content._meta.db_table
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            # The subquery looks the sequence up once, and not for each id.
+            sequence = "(SELECT pg_get_serial_sequence(%s, 'id')::regclass)"
+            cursor.execute(f"SELECT nextval({sequence}) FROM generate_series(1, %s)", [table, count])
+            return sorted(pk for (pk,) in cursor.fetchall())
+        # SQLite has one writer at a time, and moves its counter on when the rows are inserted.
+        cursor.execute("SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = %s", [table])
+        (last_id,) = cursor.fetchone()
+        return range(last_id + 1, last_id + 1 + count)

@@ -1,6 +1,7 @@
 """Reads stored content back: values, texts, messages and whole spans."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -25,6 +26,7 @@ class ContentLoader:
         self._children: dict[int, list[int]] = {}
         self._messages: dict[int, StoredMessage] = {}
         self._message_lists: dict[int, list[StoredMessage]] = {}
+        self._event_ids: dict[tuple[int, str], list[int]] = {}
 
     def load(self, ids: Iterable[int | None]) -> None:
         missing = {pk for pk in ids if pk and pk not in self._values}
@@ -52,6 +54,18 @@ class ContentLoader:
         for message in messages:
             ids += self._children[message.id]
         self.load(ids)
+
+    def load_spans(self, spans: Sequence[StoredSpan]) -> None:
+        """Loads all that `span` needs to put these spans back."""
+        event_ids: dict[tuple[int, str], list[int]] = {(span.trace_id, span.hex_id): [] for span in spans}
+        events = StoredEvent.objects.filter(trace__in={span.trace_id for span in spans})
+        columns = ["pk", "trace", "span_hex_id", "content_id"]
+        rows = rows_among(events, "span_hex_id", {span.hex_id for span in spans}, *columns)
+        for _pk, trace, hex_id, content_id in sorted(rows):
+            if (trace, hex_id) in event_ids:
+                event_ids[trace, hex_id].append(content_id)
+        self._event_ids |= event_ids
+        self.load_trees([*(span.summary.raw for span in spans), *chain.from_iterable(event_ids.values())])
 
     def value(self, content_id: int) -> Any:
         """Returns a value with a `Ref` in place of each of its children."""
@@ -126,6 +140,8 @@ class ContentLoader:
         )
 
     def _logged_events(self, stored: StoredSpan) -> list[Any]:
-        rows = StoredEvent.objects.filter(trace=stored.trace_id, span_hex_id=stored.hex_id).order_by("pk")
-        events = [self.whole(content_id) for content_id in rows.values_list("content_id", flat=True)]
+        key = (stored.trace_id, stored.hex_id)
+        if key not in self._event_ids:
+            self.load_spans([stored])
+        events = [self.whole(content_id) for content_id in self._event_ids[key]]
         return sorted(events, key=lambda event: event["time_ns"])

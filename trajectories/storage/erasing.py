@@ -1,62 +1,43 @@
-"""Deletes trajectories, with the content and the index entries that no other trajectory refers to."""
+"""Deletes trajectories, with the content and the index entries that no other trajectory refers to.
+
+One short transaction hides a trajectory from readers and writers. Its rows then go a few at a time, and a
+cleanup finishes the work if this process stops.
+"""
 
 import math
 import time
-from collections.abc import Collection
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from evalplatform.core.db.bulk_sql import chunks, rows_among
-from trajectories import search
-from trajectories.models import Content, ContentReference, Store, Trajectory
+from trajectories.models import ERASED, Trajectory
+from trajectories.storage.cleaning_up import clean_up, delete_hidden, hide
+from trajectories.storage.locking import lock_existing
 
 ERASED_AT_ONCE = 50
 
 
-def delete_references(trajectory_ids: Collection[int]) -> set[int]:
-    """Deletes these trajectories' references to content, and returns the ids of that content."""
-    references = ContentReference.objects.all()
-    content_ids = {pk for (pk,) in rows_among(references, "trajectory", trajectory_ids, "content")}
-    for chunk in chunks(trajectory_ids):
-        references.filter(trajectory__in=chunk).delete()
-    return content_ids
-
-
-def delete_trajectories(trajectory_ids: Collection[int]) -> None:
-    for chunk in chunks(trajectory_ids):
-        Trajectory.objects.filter(pk__in=chunk).only("pk").delete()
-
-
-def delete_unreferenced(content_ids: Collection[int]) -> None:
-    """Deletes whichever of this content no trajectory refers to any more."""
-    is_referenced = Exists(ContentReference.objects.filter(content=OuterRef("pk")))
-    for chunk in chunks(sorted(content_ids)):
-        unreferenced = Content.objects.filter(~is_referenced, pk__in=chunk)
-        indexed = unreferenced.filter(is_indexed=True).values_list("pk", "data")
-        search.backend().remove(search.entries_of_stored(indexed))
-        unreferenced.delete()
-
-
-def erase(trajectories: QuerySet[Trajectory], *, seconds: float | None = None) -> int:
-    """Deletes the trajectories, or as many as it can in `seconds`, and returns their number.
-
-    It uses short transactions, so that new spans are not kept waiting.
-    """
+def erase(trajectories: QuerySet[Trajectory], *, seconds: float = math.inf) -> int:
+    """Deletes the trajectories, or as many as it can in `seconds`, and returns their number."""
     count = 0
-    deadline = math.inf if seconds is None else time.monotonic() + seconds
-    while trajectories.exists() and time.monotonic() < deadline:
+    deadline = time.monotonic() + seconds
+    ids = trajectories.exclude(key__startswith=ERASED).order_by().values_list("pk", flat=True)
+    while time.monotonic() < deadline and (chosen := list(ids[:ERASED_AT_ONCE])):
         with transaction.atomic():
-            Store.locked()
-            ids = list(trajectories.order_by().values_list("pk", flat=True)[:ERASED_AT_ONCE])
-            content_ids = delete_references(ids)
-            delete_trajectories(ids)
-            delete_unreferenced(content_ids)
-        count += len(ids)
+            lock_existing(chosen)
+            # A span may have come meanwhile, which keeps a trajectory from expiring.
+            hidden = list(set(ids.filter(pk__in=chosen)))
+            hide(hidden)
+        delete_hidden(hidden, deadline)
+        count += len(hidden)
+    if count:
+        # A trajectory that one of their traces came from may still hold some of their content.
+        clean_up(deadline)
     return count
 
 
 def past_retention(days: int) -> QuerySet[Trajectory]:
-    return Trajectory.objects.filter(received_at__lt=timezone.now() - timedelta(days=days))
+    expired = Trajectory.objects.filter(received_at__lt=timezone.now() - timedelta(days=days))
+    return expired.exclude(key__startswith=ERASED)

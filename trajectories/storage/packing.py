@@ -37,6 +37,16 @@ PackedSummary = dict[str, Any]
 """This is the JSON of a `SpanSummary` before it is saved, with a piece in place of each content id."""
 
 
+encode_summary = json.JSONEncoder(
+    separators=(",", ":"), ensure_ascii=False, default=lambda piece: piece.id
+).encode
+"""This returns the stored JSON of a `PackedSummary` whose pieces have been saved."""
+
+
+def pieces_in(summary: PackedSummary) -> list[Piece]:
+    return [value for value in summary.values() if isinstance(value, Piece)]
+
+
 def as_label(text: str) -> str:
     """Returns a name or an id as it is stored: cut to length, with nothing that a database refuses."""
     return storable(text[:MAX_LABEL]) if text else ""

@@ -52,6 +52,12 @@ class Piece:
             self._packed = zlib.compress(plain) if len(plain) >= MIN_COMPRESSED_BYTES else plain
         return self._packed
 
+    def forget_id(self) -> None:
+        """Makes the piece ready to be saved again, after a transaction that was undone."""
+        self.id = 0
+        if self.children:
+            self._packed = b""
+
     @property
     def value(self) -> Any:
         return json.loads(self.encoded.decode("utf-8", "surrogatepass"))

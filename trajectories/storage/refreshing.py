@@ -1,192 +1,216 @@
-"""Works a trajectory's turns, summary and facets out again from its spans."""
+"""Works a trajectory's turns, summary and facets out again from its spans, behind their arrival.
 
-import json
-import zlib
-from collections import defaultdict
-from collections.abc import Collection
-from datetime import UTC, datetime
+The work is done outside any transaction. A short one then saves it, unless another process came first.
+A short trajectory is assembled whole, many at a time, and a long one by `segmenting.py`.
+"""
+
+import math
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain
+from typing import Any
 
 from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Least
 
 from evalplatform.core.db.bulk_sql import chunks, insert_rows, rows_among, update_rows
-from evalplatform.core.text.cleaning import excerpt, storable
-from trajectories.assembly.outline import Turn
-from trajectories.assembly.tree import SpanNode
+from evalplatform.core.errors import NotFound
+from trajectories.assembly.outline import Outline, first_changed_turn
 from trajectories.assembly.turns import assemble
-from trajectories.deployments import MAX_TAGS
-from trajectories.models import Facet, Store, StoredSpan, Trace, Trajectory
+from trajectories.models import Facet, StoredSpan, Trajectory, TurnChange
+from trajectories.storage import segmenting
 from trajectories.storage.contents import ContentLoader
-from trajectories.storage.summaries import MarkCount, PromptUsed, SpanSummary, TrajectorySummary
+from trajectories.storage.nodes import load_messages, nodes_by_trajectory, releases_of
+from trajectories.storage.summarising import summarise
 
-# An imported call's "time" is only its position in the file, and so is far below this.
-FIRST_REAL_NS = 10**15
-TITLE_LENGTH = 100
-REFRESHED_FIELDS = [
-    "is_stale",
-    "is_priced",
-    "release",
-    "span_count",
-    "turn_count",
-    "started_at",
-    "ended_at",
-    "duration_ms",
-    "summary",
-    "packed_outline",
-]
+# A request that reads trajectories assembles for about this long, and then shows what there is.
+READER_SECONDS = 2.0
+# A writer assembles a trajectory that has at most this many spans, or that has doubled, or that has
+# `LARGE_BACKLOG` new ones. Any other is left for a reader or the periodic task.
+MAX_SPANS_REFRESHED_AT_ONCE = 300
+LARGE_BACKLOG = 2000
+SPANS_AT_ONCE = 2000
+TRAJECTORIES_AT_ONCE = 500
 
 
-def refresh_stale(pk: int | None = None, *, limit: int | None = None) -> None:
-    """Refreshes the trajectories whose newest spans have not been assembled yet, or only the one `pk`."""
-    stale = Trajectory.objects.filter(is_stale=True).order_by().values_list("pk", flat=True)
-    if pk:
-        stale = stale.filter(pk=pk)
-    for stale_pk in list(stale[:limit]):
-        with transaction.atomic():
-            Store.locked()
-            # Another process may have refreshed or deleted it before the lock was taken.
-            refresh(list(stale.filter(pk=stale_pk)))
+@dataclass
+class StaleTrajectory:
+    """This is a trajectory's row as it was before its spans were read."""
+
+    pk: int
+    version: int
+    assembled_version: int
+    outline_version: int
+    span_count: int
+    has_segments: bool
+    received_at: datetime
+
+    @property
+    def most_spans(self) -> int:
+        """It has fewer if a span was sent twice."""
+        return self.span_count + self.version - self.assembled_version
 
 
-def load_nodes(trajectory_ids: Collection[int]) -> dict[int, list[SpanNode]]:
-    """Returns each trajectory's spans, not yet linked to one another."""
-    nodes = defaultdict(list)
-    columns = ["trace__trajectory", "pk", "trace", "hex_id", "packed_facts"]
-    rows = rows_among(StoredSpan.objects.all(), "trace__trajectory", trajectory_ids, *columns)
-    for trajectory_id, pk, trace, hex_id, packed in rows:
-        nodes[trajectory_id].append(SpanNode(pk, trace, hex_id, SpanSummary.unpack(packed)))
-    return nodes
+@dataclass
+class Assembled:
+    before: StaleTrajectory
+    columns: dict[str, Any]
+    facets: set[tuple[str, str]]
+    from_turn: int
 
 
-def refresh(ids: Collection[int]) -> None:
-    """Assembles these trajectories and saves the outcome. The store must be locked."""
-    nodes_by_trajectory = load_nodes(ids)
-    contents = _load_messages(nodes_by_trajectory.values())
-    release_of_trace = dict(rows_among(Trace.objects.exclude(release=""), "trajectory", ids, "pk", "release"))
+def refresh_stale(pk: int | None = None, *, seconds: float = math.inf) -> None:
+    """Assembles the trajectories that have new spans, or only the one `pk`, for at most about this long."""
+    trajectories = Trajectory.objects.filter(pk=pk) if pk else Trajectory.objects.all()
+    _refresh(trajectories, time.monotonic() + seconds)
+
+
+def refresh_for_reader(pk: int | None = None) -> None:
+    refresh_stale(pk, seconds=READER_SECONDS)
+
+
+def refresh_written(ids: Collection[int], *, seconds: float = math.inf) -> None:
+    """Assembles those of the trajectories for which that costs about as much as their new spans did."""
+    deadline = time.monotonic() + seconds
+    has_grown = Q(version__gte=F("assembled_version") + Least("span_count", LARGE_BACKLOG))
+    is_worth_it = Q(span_count__lte=MAX_SPANS_REFRESHED_AT_ONCE) | has_grown
+    for chunk in chunks(ids):
+        _refresh(Trajectory.objects.filter(is_worth_it, pk__in=chunk), deadline)
+
+
+def _refresh(trajectories: QuerySet[Trajectory], deadline: float) -> None:
+    long_ids = []
+    for page in _stale_pages(trajectories):
+        if time.monotonic() > deadline:
+            return
+        short = []
+        for stale in page:
+            if stale.has_segments or _has_become_long(stale):
+                long_ids.append(stale.pk)
+            else:
+                short.append(stale)
+        for group in _groups(short):
+            if time.monotonic() < deadline:
+                _refresh_short(group)
+    # The long ones come last, so that an endless one cannot keep the others from the list.
+    for pk in long_ids:
+        if time.monotonic() < deadline:
+            _refresh_long(pk, deadline)
+
+
+def _stale_pages(trajectories: QuerySet[Trajectory]) -> Iterator[list[StaleTrajectory]]:
+    """Yields the stale trajectories, the newest first, and each once however often it is written to."""
+    stale = trajectories.filter(is_stale=True).order_by("-pk").values_list(*StaleTrajectory.__annotations__)
+    rest = stale
+    while page := [StaleTrajectory(*row) for row in rest[:TRAJECTORIES_AT_ONCE]]:
+        yield page
+        if len(page) < TRAJECTORIES_AT_ONCE:
+            return
+        rest = stale.filter(pk__lt=page[-1].pk)
+
+
+def _has_become_long(stale: StaleTrajectory) -> bool:
+    limit = segmenting.MAX_WHOLE_SPANS
+    if stale.most_spans <= limit or not StoredSpan.objects.filter(trajectory=stale.pk)[limit:].exists():
+        return False
+    segmenting.make_long(stale.pk)
+    return True
+
+
+def _groups(trajectories: list[StaleTrajectory]) -> Iterator[list[StaleTrajectory]]:
+    group = []
+    span_count = 0
+    for stale in trajectories:
+        group.append(stale)
+        span_count += stale.most_spans
+        if span_count >= SPANS_AT_ONCE:
+            yield group
+            group = []
+            span_count = 0
+    if group:
+        yield group
+
+
+def _refresh_long(pk: int, deadline: float) -> None:
+    # Content is not found if the trajectory is being deleted.
+    with suppress(NotFound):
+        segmenting.SegmentAssembler(pk).run(deadline)
+    shortened = Trajectory.objects.filter(pk=pk, has_segments=False)
+    for page in _stale_pages(shortened):
+        _refresh_short(page)
+
+
+def _refresh_short(group: list[StaleTrajectory]) -> None:
+    try:
+        assembled = _assemble(group)
+    except NotFound:
+        # One of them is being deleted, which must not hold up the others.
+        if len(group) > 1:
+            for stale in group:
+                _refresh_short([stale])
+        return
+    overtaken = _save(assembled)
+    # The other process may have read fewer spans than this one did.
+    for stale in overtaken:
+        behind = Trajectory.objects.filter(pk=stale.pk, assembled_version__lt=stale.version)
+        _refresh(behind, time.monotonic() + READER_SECONDS)
+
+
+def _assemble(group: list[StaleTrajectory]) -> list[Assembled]:
+    nodes = nodes_by_trajectory([stale.pk for stale in group])
+    all_nodes = list(chain.from_iterable(nodes.values()))
+    contents = ContentLoader()
+    load_messages(all_nodes, contents)
+    release_of_trace = releases_of(all_nodes)
+    shown_before = [stale.pk for stale in group if stale.span_count]
+    old_outlines = dict(rows_among(Trajectory.objects.all(), "pk", shown_before, "pk", "packed_outline"))
+    assembled = []
+    for stale in group:
+        outline = assemble(nodes[stale.pk], contents)
+        summary = summarise(outline.turns, nodes[stale.pk], contents, release_of_trace)
+        columns = summary.columns(stale.received_at)
+        columns["packed_outline"] = outline.pack()
+        old_turns = Outline.unpack(old_outlines.get(stale.pk, b"")).turns
+        assembled.append(
+            Assembled(stale, columns, summary.facets(), first_changed_turn(old_turns, outline.turns))
+        )
+    return assembled
+
+
+def _save(assembled: list[Assembled]) -> list[StaleTrajectory]:
+    """Saves the outlines, and returns the trajectories for which another process has saved one meanwhile."""
+    ids = [each.before.pk for each in assembled]
+    # A trajectory that a writer holds is about to be stale again, so it is not waited for.
+    free = Trajectory.objects.select_for_update(skip_locked=True, no_key=True)
+    overtaken = []
     rows = []
     facet_rows = []
-    for pk, received_at in rows_among(Trajectory.objects.all(), "pk", ids, "pk", "received_at"):
-        nodes = nodes_by_trajectory[pk]
-        outline = assemble(nodes, contents)
-        summary = _summarise(outline.turns, nodes, contents)
-        started_at, ended_at = _period(nodes, default=received_at)
-        packed = zlib.compress(json.dumps(outline.as_json(), separators=(",", ":")).encode())
-        releases = _releases(nodes, release_of_trace)
-        latest_release = releases[-1] if releases else ""
-        duration_ms = round((ended_at - started_at).total_seconds() * 1000) if ended_at > started_at else None
-        counts = (len(nodes), len(outline.turns))
-        times = (started_at, ended_at, duration_ms)
-        rows.append((False, False, latest_release, *counts, *times, summary.as_json(), packed, pk))
-        for release in set(releases):
-            facet_rows.append((pk, "release", release))
-        for kind, value in _facets(summary):
-            facet_rows.append((pk, kind, value))
-    update_rows(Trajectory, REFRESHED_FIELDS, rows)
-    for chunk in chunks(ids):
-        Facet.objects.filter(trajectory__in=chunk).delete()
-    insert_rows(Facet, ["trajectory_id", "kind", "value"], facet_rows)
-
-
-def _load_messages(node_lists: Collection[list[SpanNode]]) -> ContentLoader:
-    """Loads every message that assembly will read, in a few queries for all the trajectories."""
-    list_ids = []
-    message_ids = []
-    for nodes in node_lists:
-        for node in nodes:
-            list_ids.append(node.summary.input)
-            message_ids.append(node.summary.output)
-            message_ids.append(node.summary.result)
-    contents = ContentLoader()
-    contents.load_trees(list_ids, levels=2)
-    contents.load(message_ids)
-    return contents
-
-
-def _period(nodes: list[SpanNode], default: datetime) -> tuple[datetime, datetime]:
-    times = []
-    for node in nodes:
-        for time_ns in (node.summary.start_ns, node.summary.end_ns):
-            if time_ns > FIRST_REAL_NS:
-                times.append(time_ns)
-    if not times:
-        return default, default
-    return _as_datetime(min(times)), _as_datetime(max(times))
-
-
-def _releases(nodes: list[SpanNode], release_of_trace: dict[int, str]) -> list[str]:
-    """Returns the release of each span whose trace has one, in the order of their starts."""
-    starts = []
-    for node in nodes:
-        if node.trace in release_of_trace:
-            starts.append((node.summary.start_ns, release_of_trace[node.trace]))
-    return [release for _start_ns, release in sorted(starts)]
-
-
-def _as_datetime(nanoseconds: int) -> datetime:
-    return datetime.fromtimestamp(nanoseconds / 1e9, UTC)
-
-
-def _summarise(turns: list[Turn], nodes: list[SpanNode], contents: ContentLoader) -> TrajectorySummary:
-    models = [turn.model for turn in turns if turn.model]
-    prompts = [PromptUsed(*turn.prompt) for turn in turns if turn.prompt]
-    end_users = {node.summary.user for node in nodes if node.summary.user}
-    tags: set[str] = set()
-    for node in nodes:
-        tags.update(node.summary.tags or ())
-    return TrajectorySummary(
-        title=_title(turns, contents),
-        marks=_count_marks(turns),
-        models=list(dict.fromkeys(models)),
-        prompts=list(dict.fromkeys(prompts)),
-        end_users=sorted(end_users),
-        tags=sorted(tags)[:MAX_TAGS],
-        answer=_last_answer(turns, contents),
-    )
-
-
-def _last_answer(turns: list[Turn], contents: ContentLoader) -> int | None:
-    for turn in reversed(turns):
-        if turn.output and contents.message(turn.output).text:
-            return turn.output
-    return None
-
-
-def _title(turns: list[Turn], contents: ContentLoader) -> str:
-    """Returns the start of the first user message."""
-    if not turns:
-        return ""
-    for message in contents.messages(turns[0].input):
-        if message.role == "user":
-            return storable(excerpt(contents.text(message.text), TITLE_LENGTH))
-    return ""
-
-
-def _count_marks(turns: list[Turn]) -> list[MarkCount]:
-    counts: dict[str, MarkCount] = {}
-    for turn in turns:
-        for mark in turn.marks:
-            if mark not in counts:
-                counts[mark] = MarkCount(mark, count=0, first_turn=turn.number)
-            counts[mark].count += 1
-    return list(counts.values())
-
-
-def prompt_facet(name: str, version: str) -> str:
-    """Returns the value of the facet for one version of a prompt."""
-    return f"{name}\n{version}"
-
-
-def _facets(summary: TrajectorySummary) -> set[tuple[str, str]]:
-    """Returns the kind and the value of each facet."""
-    facets: set[tuple[str, str]] = set()
-    for mark_count in summary.marks:
-        facets.add(("mark", mark_count.mark))
-    for model in summary.models:
-        facets.add(("model", model))
-    for end_user in summary.end_users:
-        facets.add(("end_user", end_user))
-    for tag in summary.tags:
-        facets.add(("tag", tag))
-    for prompt in summary.prompts:
-        facets.add(("prompt", prompt.name))
-        facets.add(("prompt_version", prompt_facet(prompt.name, prompt.version)))
-    return facets
+    changes = []
+    with transaction.atomic():
+        versions = {pk: rest for pk, *rest in rows_among(free, "pk", ids, "pk", "version", "outline_version")}
+        saved = []
+        for each in assembled:
+            before = each.before
+            if before.pk not in versions:
+                continue
+            version, outline_version = versions[before.pk]
+            if outline_version != before.outline_version:
+                overtaken.append(before)
+                continue
+            saved.append(before)
+            is_stale = version != before.version
+            rows.append((is_stale, before.version, outline_version + 1, *each.columns.values(), before.pk))
+            facet_rows += [(before.pk, kind, value) for kind, value in each.facets]
+            changes.append((before.pk, each.from_turn))
+        update_rows(
+            Trajectory, ["is_stale", "assembled_version", "outline_version", *assembled[0].columns], rows
+        )
+        for chunk in chunks(before.pk for before in saved if before.span_count):
+            Facet.objects.filter(trajectory__in=chunk).delete()
+        insert_rows(Facet, ["trajectory_id", "kind", "value"], facet_rows)
+        insert_rows(TurnChange, ["trajectory_id", "from_turn"], changes)
+    return overtaken

@@ -1,43 +1,39 @@
-"""Stores a batch of spans in one transaction. This is the hot path of ingest, so it writes rows in bulk."""
+"""Stores a batch of spans, all or none. This is the hot path of ingest, so it writes rows in bulk.
 
-import json
-from collections import Counter, defaultdict
+The spans go in by one short transaction. A large batch's content goes ahead of them, by `staging.py`.
+"""
+
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from django.db import transaction
-from django.utils import timezone
+from django.db import DatabaseError, connection, transaction
 
 from evalplatform.core.accounts.bindings import UNBOUND, Binding
-from evalplatform.core.db.bulk_sql import insert_rows, rows_among, update_rows
-from trajectories.dialects import read_span
-from trajectories.models import ContentReference, Store, StoredEvent, StoredSpan, Trajectory
+from evalplatform.core.db.bulk_sql import chunks, insert_rows, update_rows
+from evalplatform.core.db.connections import DATABASE_AWAY
+from trajectories.models import StoredEvent, StoredSpan
 from trajectories.parsing.steps import LoggedEvent, ParsedSpan
-from trajectories.storage.content_writer import ContentWriter
-from trajectories.storage.contents import ContentLoader
-from trajectories.storage.grouping import TracePlacement, place_traces, plan_placements
-from trajectories.storage.packing import PackedSummary, SpanPacker
+from trajectories.storage import staging
+from trajectories.storage.content_writer import ContentWriter, insert_references
+from trajectories.storage.events import PackedEvent, insert_events, read_again_with_events
+from trajectories.storage.grouping import plan_placements
+from trajectories.storage.locking import retrying
+from trajectories.storage.moving import schedule_cleanups
+from trajectories.storage.nodes import SpanKey, find_spans
+from trajectories.storage.packing import PackedSummary, SpanPacker, encode_summary, pieces_in
 from trajectories.storage.pieces import Piece, descendants
-from trajectories.storage.refreshing import refresh
-
-# A longer trajectory is assembled when it is next read, so that a span costs the same however late it comes.
-MAX_SPANS_REFRESHED_AT_ONCE = 300
-
-SUMMARY_ENCODER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=lambda piece: piece.id)
+from trajectories.storage.placing import PlacedTraces, place_traces
+from trajectories.storage.refreshing import refresh_written
 
 
 @dataclass
 class PackedSpan:
-    placement: TracePlacement
+    trace_id: str
     span_id: str
+    start_ns: int
     summary: PackedSummary
-
-
-@dataclass
-class PackedEvent:
-    placement: TracePlacement
-    span_id: str
-    piece: Piece
 
 
 def store_spans(
@@ -45,131 +41,141 @@ def store_spans(
     events: Sequence[LoggedEvent] = (),
     labels: Mapping[str, str] | None = None,
     binding: Binding = UNBOUND,
+    *,
+    is_imported: bool = False,
+    replace: bool = False,
+    assemble: bool = True,
 ) -> list[int]:
     """Stores spans and logged events, and returns the ids of their trajectories.
 
-    `labels` gives, by trace id, a name for a trace that belongs to no conversation.
+    `labels` gives, by trace id, a name for a trace that belongs to no conversation. Of a span that is sent
+    twice the first copy counts, unless `replace` is set: then a stored span keeps its id and takes the new
+    content, a root decides again where its trace belongs, and any events replace those of their trace.
+    A caller that turns `assemble` off passes the ids to `refresh_written` when it suits it.
     """
-    placements = plan_placements(spans, events, labels or {}, binding)
-    packer = SpanPacker()
-    packed_spans = _pack_spans(packer, spans, placements)
-    packed_events = _pack_events(packer, events, placements)
-    writer = ContentWriter(packer.pieces.values())
-    with transaction.atomic():
-        store = Store.locked()
-        writer.save(store)
-        shrunk_ids = place_traces(placements)
-        _insert_spans(packed_spans)
-        _insert_references(_root_pieces(packed_spans, packed_events))
-        trajectory_of_trace = {placement.trace: placement.trajectory for placement in placements.values()}
-        to_read_again = _insert_events(packed_events, packed_spans, list(trajectory_of_trace))
-        if to_read_again:
-            _read_again(store, to_read_again, trajectory_of_trace)
-        ids = list(dict.fromkeys(trajectory_of_trace.values()))
-        now = timezone.now()
-        update_rows(Trajectory, ["is_stale", "received_at"], [(True, now, pk) for pk in ids])
-        refresh([*shrunk_ids, *_cheap_to_refresh(ids, packed_spans)])
-    return ids
+    batch = BatchWriter(spans, events, labels or {}, binding, is_imported=is_imported, replace=replace)
+    placed = retrying(batch.write)
+    read_again_with_events(batch.spans_that_may_have_events(placed))
+    if assemble:
+        # The spans are safe by now, and if this fails the periodic task assembles them.
+        with suppress(*DATABASE_AWAY):
+            refresh_written(placed.trajectory_ids)
+    return list(dict.fromkeys(placement.trajectory for placement in placed.placements.values()))
 
 
-def _pack_spans(
-    packer: SpanPacker, spans: Sequence[ParsedSpan], placements: dict[str, TracePlacement]
-) -> list[PackedSpan]:
+class BatchWriter:
+    """Making one packs the batch. `write` stores it, and can be called again if it fails."""
+
+    def __init__(
+        self,
+        spans: Sequence[ParsedSpan],
+        events: Sequence[LoggedEvent],
+        labels: Mapping[str, str],
+        binding: Binding,
+        *,
+        is_imported: bool,
+        replace: bool,
+    ) -> None:
+        self._is_imported = is_imported
+        self._replace = replace
+        self._planned = plan_placements(spans, events, labels, binding, replace=replace)
+        packer = SpanPacker()
+        self._spans = _pack_spans(packer, spans)
+        self._events = [
+            PackedEvent(logged.trace_id, logged.span_id, packer.piece(packer.event(logged.event)))
+            for logged in events
+        ]
+        # These are, by trace, the pieces that its spans and events point at directly.
+        self._roots: dict[str, list[Piece]] = defaultdict(list)
+        for span in self._spans:
+            self._roots[span.trace_id] += pieces_in(span.summary)
+        for event in self._events:
+            self._roots[event.trace_id].append(event.piece)
+        # A piece that nothing points at would never be deleted.
+        used = descendants([piece for roots in self._roots.values() for piece in roots])
+        self._pieces = [piece for piece in packer.pieces.values() if piece in used]
+
+    def write(self) -> PlacedTraces:
+        writer = ContentWriter(self._pieces)
+        if staging.is_large(self._pieces):
+            return self._write_staged(writer)
+        is_nested = connection.in_atomic_block
+        with transaction.atomic():
+            placed = place_traces(self._planned, is_imported=self._is_imported)
+            writer.save(self._pieces)
+            roots = defaultdict(list)
+            for trace_id, trace_roots in self._roots.items():
+                roots[placed.placements[trace_id].trajectory] += trace_roots
+            insert_references(writer, roots)
+            self._insert_spans(placed, self._encoded_summaries())
+            if is_nested and connection.vendor == "postgresql":
+                # Content that has been deleted must be noticed now, while this can still be tried again.
+                connection.check_constraints()
+        return placed
+
+    def _write_staged(self, writer: ContentWriter) -> PlacedTraces:
+        staged = staging.StagedContent()
+        try:
+            staged.hold_trajectories(self._planned, is_imported=self._is_imported)
+            staged.save(writer, self._pieces, self._roots)
+            summaries = self._encoded_summaries()
+            with transaction.atomic():
+                placed = place_traces(self._planned, is_imported=self._is_imported)
+                staged.confirm(placed.placements)
+                self._insert_spans(placed, summaries)
+        except Exception:
+            # If the database is away, the cleanup comes due by itself.
+            with suppress(DatabaseError):
+                staged.give_up()
+            raise
+        return placed
+
+    def _encoded_summaries(self) -> list[str]:
+        return [encode_summary(span.summary) for span in self._spans]
+
+    def _insert_spans(self, placed: PlacedTraces, summaries: list[str]) -> None:
+        rows = {}
+        for span, summary in zip(self._spans, summaries, strict=True):
+            placement = placed.placements[span.trace_id]
+            rows[placement.trace, span.span_id] = (placement.trajectory, span.start_ns, summary)
+            placed.changes.add(placement.trajectory, span.start_ns)
+        if self._replace:
+            self._replace_stored(placed, rows)
+        columns = ["trace_id", "hex_id", "trajectory_id", "start_ns", "packed_facts"]
+        insert_rows(StoredSpan, columns, [key + row for key, row in rows.items()])
+        insert_events(
+            [(_key_of(event, placed), event.piece) for event in self._events],
+            stored_traces={placed.placements[hex_id].trace for hex_id in placed.stored_before},
+        )
+        placed.changes.save()
+
+    def _replace_stored(self, placed: PlacedTraces, rows: dict[SpanKey, tuple[int, int, str]]) -> None:
+        updates = []
+        for trace, hex_id, pk, old_start_ns in find_spans(rows, "trace", "hex_id", "pk", "start_ns"):
+            trajectory, start_ns, summary = rows[trace, hex_id]
+            updates.append((start_ns, summary, pk))
+            placed.changes.add(trajectory, old_start_ns)
+        update_rows(StoredSpan, ["start_ns", "packed_facts"], updates)
+        for traces in chunks({placed.placements[event.trace_id].trace for event in self._events}):
+            StoredEvent.objects.filter(trace__in=traces).delete()
+        schedule_cleanups({placed.placements[hex_id].trajectory for hex_id in placed.stored_before})
+
+    def spans_that_may_have_events(self, placed: PlacedTraces) -> set[SpanKey]:
+        keys = {_key_of(event, placed) for event in self._events}
+        keys.update(_key_of(span, placed) for span in self._spans if span.trace_id in placed.stored_before)
+        return keys
+
+
+def _key_of(record: PackedSpan | PackedEvent, placed: PlacedTraces) -> SpanKey:
+    return placed.placements[record.trace_id].trace, record.span_id
+
+
+def _pack_spans(packer: SpanPacker, spans: Sequence[ParsedSpan]) -> list[PackedSpan]:
     """Packs each span once. Of a span that is sent twice, the first copy counts."""
     packed = {}
     for parsed in spans:
         span = parsed.span
         key = (span.trace_id, span.span_id)
         if key not in packed:
-            packed[key] = PackedSpan(placements[span.trace_id], span.span_id, packer.summary(parsed))
+            packed[key] = PackedSpan(*key, span.start_ns, packer.summary(parsed))
     return list(packed.values())
-
-
-def _pack_events(
-    packer: SpanPacker, events: Sequence[LoggedEvent], placements: dict[str, TracePlacement]
-) -> list[PackedEvent]:
-    packed = []
-    for logged in events:
-        piece = packer.piece(packer.event(logged.event))
-        packed.append(PackedEvent(placements[logged.trace_id], logged.span_id, piece))
-    return packed
-
-
-def _insert_spans(spans: list[PackedSpan]) -> None:
-    rows = [(span.placement.trace, span.span_id, SUMMARY_ENCODER.encode(span.summary)) for span in spans]
-    insert_rows(StoredSpan, ["trace_id", "hex_id", "packed_facts"], rows)
-
-
-def _pieces_in(summary: PackedSummary) -> list[Piece]:
-    return [value for value in summary.values() if isinstance(value, Piece)]
-
-
-def _root_pieces(spans: list[PackedSpan], events: list[PackedEvent]) -> dict[int, list[Piece]]:
-    """Returns, by trajectory, the pieces that its new spans and events point at directly."""
-    roots: dict[int, list[Piece]] = defaultdict(list)
-    for span in spans:
-        roots[span.placement.trajectory] += _pieces_in(span.summary)
-    for event in events:
-        roots[event.placement.trajectory].append(event.piece)
-    return roots
-
-
-def _insert_references(roots_by_trajectory: dict[int, list[Piece]]) -> None:
-    rows = []
-    for trajectory, roots in roots_by_trajectory.items():
-        for piece in descendants(roots):
-            rows.append((trajectory, piece.id))
-    insert_rows(ContentReference, ["trajectory_id", "content_id"], sorted(rows))
-
-
-def _insert_events(
-    events: list[PackedEvent], spans: list[PackedSpan], traces: list[int]
-) -> set[tuple[int, str]]:
-    """Inserts the events that are new. Returns the trace and the id of each span that must be read again.
-
-    Those are the spans with a new event, and the new spans whose events came before them.
-    """
-    columns = ["trace_id", "span_hex_id", "content_id"]
-    stored_rows = set(rows_among(StoredEvent.objects.all(), "trace", traces, *columns))
-    sent_rows = [(event.placement.trace, event.span_id, event.piece.id) for event in events]
-    new_rows = [row for row in sent_rows if row not in stored_rows]
-    insert_rows(StoredEvent, columns, new_rows)
-    with_earlier_events = {(trace, span_id) for trace, span_id, _content in stored_rows}
-    with_new_events = {(trace, span_id) for trace, span_id, _content in new_rows}
-    arrived = {(span.placement.trace, span.span_id) for span in spans}
-    return (with_earlier_events & arrived) | with_new_events
-
-
-def _read_again(store: Store, span_keys: set[tuple[int, str]], trajectory_of_trace: dict[int, int]) -> None:
-    """Reads stored spans together with their logged events, and replaces their summaries."""
-    packer = SpanPacker()
-    contents = ContentLoader()
-    summaries = {}
-    roots: dict[int, list[Piece]] = defaultdict(list)
-    for trace, span_id in span_keys:
-        stored = StoredSpan.objects.select_related("trace").filter(trace=trace, hex_id=span_id).first()
-        if stored is None:
-            # The span has not arrived yet.
-            continue
-        summary = packer.summary(read_span(contents.span(stored)))
-        # The span as it was sent stays as it is, without the logged events.
-        summary["raw"] = stored.summary.raw
-        summaries[stored.pk] = summary
-        roots[trajectory_of_trace[trace]] += _pieces_in(summary)
-    used = set()
-    for pieces in roots.values():
-        used |= descendants(pieces)
-    ContentWriter([piece for piece in packer.pieces.values() if piece in used]).save(store)
-    _insert_references(roots)
-    rows = [(SUMMARY_ENCODER.encode(summary), pk) for pk, summary in summaries.items()]
-    update_rows(StoredSpan, ["packed_facts"], rows)
-
-
-def _cheap_to_refresh(ids: list[int], spans: list[PackedSpan]) -> list[int]:
-    """Returns the trajectories that are short, or that this batch has at least doubled."""
-    added = Counter(span.placement.trajectory for span in spans)
-    cheap = []
-    for pk, span_count in rows_among(Trajectory.objects.all(), "pk", ids, "pk", "span_count"):
-        if span_count <= max(MAX_SPANS_REFRESHED_AT_ONCE, added[pk]):
-            cheap.append(pk)
-    return cheap

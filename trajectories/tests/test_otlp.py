@@ -251,7 +251,7 @@ def test_a_database_failure_asks_for_the_batch_again(api, monkeypatch):
 
     document = greeting()
     with monkeypatch.context() as patch:
-        patch.setattr(writing, "refresh", fail)
+        patch.setattr(writing.BatchWriter, "_insert_spans", fail)
         response = post(api, document)
     assert (response.status_code, response["Retry-After"], StoredSpan.objects.count()) == (503, "2", 0)
     assert [post(api, document).status_code for _ in range(2)] == [200, 200]

@@ -13,7 +13,7 @@ from trajectories import tasks
 from trajectories.dialects import read_span
 from trajectories.models import Content, ContentReference, StoredSpan, Trajectory
 from trajectories.parsing.steps import Span
-from trajectories.storage import writing
+from trajectories.storage import refreshing
 from trajectories.storage.contents import ContentLoader
 from trajectories.storage.packing import JSON_STYLES, SpanPacker, unpack_attributes
 from trajectories.storage.pieces import Ref, unpack
@@ -90,7 +90,7 @@ def test_content_is_reached_only_through_a_trajectory_that_holds_it(api, send):
 
 
 def test_a_long_conversation_is_put_together_when_it_is_read(send, monkeypatch):
-    monkeypatch.setattr(writing, "MAX_SPANS_REFRESHED_AT_ONCE", 1)
+    monkeypatch.setattr(refreshing, "MAX_SPANS_REFRESHED_AT_ONCE", 1)
     app = App("long").converse(user("1"), says("2"), user("3"), says("4"), user("5"), says("6"))
     send(app.spans[:2])
     trajectory = send(app.spans[2:])

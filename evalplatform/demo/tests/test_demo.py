@@ -27,6 +27,7 @@ BOOKKEEPING = {
     "Heartbeat",
     "OrmQ",
     "Store",
+    "TurnChange",
     "Guideline",
     "Rubric",
     "Currency",

@@ -1,0 +1,202 @@
+"""A long trajectory is assembled in segments. The tests make those tiny, so that short ones have many."""
+
+import json
+import random
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tests.support.traces import App, asks, export, result, says, system, user
+from trajectories import tasks
+from trajectories.assembly.turns import assemble
+from trajectories.costs import TracePrices
+from trajectories.models import (
+    Content,
+    ContentReference,
+    Facet,
+    OutlineSegment,
+    StoredSpan,
+    Trajectory,
+    TurnChange,
+)
+from trajectories.storage import nodes, refreshing, segmenting
+from trajectories.storage.contents import ContentLoader
+from trajectories.storage.refreshing import refresh_stale
+from trajectories.storage.summarising import summarise
+
+URL = "/api/v1/trajectories/"
+POLICY = system("You are the shop's assistant.")
+
+
+@pytest.fixture(autouse=True)
+def tiny_segments(monkeypatch):
+    monkeypatch.setattr(segmenting, "MAX_WHOLE_SPANS", 20)
+    monkeypatch.setattr(segmenting, "MEAN_SPANS", 8)
+    monkeypatch.setattr(segmenting, "SCANNED_AT_ONCE", 7)
+    monkeypatch.setattr(nodes, "MARGIN", 12)
+    monkeypatch.setattr(nodes, "SMALL_TRACE", 15)
+
+
+def add_exchange(app, chance, history, parent):
+    """Adds a question and its answer, with a tool between them that may fail, or have been called before."""
+    number = len(app.spans)
+    history.append(user(f"Question {number}"))
+    if chance.random() < 0.2:
+        del history[1:-1]
+    more = {"user.id": f"user-{chance.randrange(30)}"}
+    if chance.random() < 0.3:
+        app.retrieval(f"query {number}", chance.choice([{}, {"a": "A text"}]), parent=parent)
+    if chance.random() < 0.7:
+        arguments = {"order": chance.randrange(12)}
+        call_id = f"call-{number}"
+        request = asks("orders", arguments, call_id)
+        app.call(history, request, parent=parent, more=more)
+        error = "Error: closed" if chance.random() < 0.2 else None
+        tool = app.tool("orders", arguments, error or "ok", call_id=call_id, parent=parent, error=error)
+        if chance.random() < 0.2:
+            app.call([system("Check the order."), user(f"Order {number}")], says(f"{number}!"), parent=tool)
+        history += [request, result(error or "ok", call_id)]
+    answer = says(f"Answer {number}")
+    app.call(history, answer, parent=parent, model=chance.choice(["gpt-4o", "gpt-a"]), more=more)
+    history.append(answer)
+
+
+def endless(seed, *, exchanges=30, is_one_trace=False, name="endless"):
+    chance = random.Random(seed)
+    app = App(name)
+    history = [POLICY]
+    root = None
+    for _number in range(exchanges):
+        if root is None or not is_one_trace:
+            app.next_trace()
+            root = app.agent("support")
+        add_exchange(app, chance, history, root)
+    return app
+
+
+def assert_equals_whole_assembly(pk):
+    refresh_stale()
+    trajectory = Trajectory.objects.get(pk=pk)
+    all_nodes = nodes.nodes_of(trajectory.spans.all())
+    contents = ContentLoader()
+    whole = assemble(all_nodes, contents)
+    assert not trajectory.is_stale
+    assert list(trajectory.outline.turns) == whole.turns
+    assert TracePrices().total(trajectory.outline) == TracePrices().total(whole)
+    summary = summarise(whole.turns, all_nodes, contents, nodes.releases_of(all_nodes))
+    columns = summary.columns(trajectory.received_at)
+    assert {name: getattr(trajectory, name) for name in columns} == columns
+    assert set(Facet.objects.filter(trajectory=pk).values_list("kind", "value")) == summary.facets()
+    return trajectory
+
+
+@pytest.mark.parametrize("is_one_trace", [False, True])
+@pytest.mark.parametrize("seed", range(2))
+def test_any_order_and_batching_gives_what_whole_assembly_gives(send, seed, is_one_trace):
+    chance = random.Random(seed)
+    spans = endless(seed, is_one_trace=is_one_trace).spans
+    # Some spans come a little late, and some, the first root among them, after all the others.
+    delays = [chance.choice([0, 0, 0, 10, 1000]) * chance.random() for _span in spans]
+    delays[0] = 2000
+    order = sorted(range(len(spans)), key=lambda position: position + delays[position])
+    followed = []
+    while order:
+        size = chance.randint(1, 15)
+        batch, order = order[:size], order[size:]
+        pk = send([spans[position] for position in batch]).pk
+        refresh_stale(seconds=chance.choice([0, 60]))
+        # A follower that reads only what is announced stays in step.
+        if changes := list(TurnChange.objects.values_list("from_turn", flat=True)):
+            followed[min(changes) - 1 :] = Trajectory.objects.get(pk=pk).outline.turns[min(changes) - 1 :]
+            TurnChange.objects.all().delete()
+        assert followed == list(Trajectory.objects.get(pk=pk).outline.turns)
+    trajectory = assert_equals_whole_assembly(pk)
+    assert trajectory.segments.count() > 3
+    assert len(trajectory.summary["marks"]) >= 3
+
+
+def test_an_agent_goes_on_from_its_last_call_however_long_its_sub_agent_works(send):
+    app = App("delegating")
+    question = [POLICY, user("Research this")]
+    request = asks("research")
+    app.call(question, request)
+    tool = app.tool("research", returned="Done")
+    for number in range(80):
+        app.call([system("You search."), user(f"Source {number}")], says(f"Note {number}"), parent=tool)
+    app.call([*question, request, result("Done")], asks("research"))
+    trajectory = send(app)
+    assert trajectory.turn(82)["previous"] == 1
+    assert trajectory.turn(82)["tool_calls"][0]["repeats_turn"] == 1
+    assert trajectory.turn(1)["tool_calls"][0]["result"]["text"]["preview"] == "Done"
+
+
+def test_interleaved_traces_keep_their_own_tools(send):
+    app = App("busy")
+    traces = []
+    for number in range(40):
+        app.next_trace()
+        traces.append(app.trace_id)
+        app.call([POLICY, user(f"Order {number}?")], asks("orders", {"order": number}, f"call-{number}"))
+    trajectory = send(app)
+    for number, app.trace_id in enumerate(traces):
+        app.tool(
+            "orders", {"order": number}, call_id=f"call-{number}", error="closed" if number == 3 else None
+        )
+    send(app.spans[40:])
+    assert trajectory.marks == {4: ["tool_error"]}
+
+
+def test_appending_and_opening_the_last_turn_read_only_the_end(api, send, monkeypatch):
+    app = endless(1, exchanges=120)
+    trajectory = send(app.spans[:-3])
+    refresh_stale()
+    before = set(OutlineSegment.objects.values_list("pk", flat=True))
+    send(app.spans[-3:])
+    turn_count = api.get(URL).json()["results"][0]["turn_count"]
+    assert len(before) > 25
+    assert 0 < len(before - set(OutlineSegment.objects.values_list("pk", flat=True))) < 8
+    assert TurnChange.objects.latest("pk").from_turn > turn_count - 5
+    with CaptureQueriesContext(connection) as queries:
+        assert trajectory.turn(turn_count)["number"] == turn_count
+    assert len([query for query in queries if 'segment"."packed_outline' in query["sql"]]) < 12
+
+
+def test_a_list_assembles_only_for_so_long_and_the_periodic_task_does_the_rest(api, monkeypatch):
+    monkeypatch.setattr(refreshing, "READER_SECONDS", 0)
+    monkeypatch.setattr("trajectories.storage.writing.refresh_written", lambda *ids, **options: None)
+    monkeypatch.setattr("trajectories.actions.refresh_written", lambda *ids, **options: None, raising=False)
+    api.post("/v1/traces", json.dumps(export(endless(2).spans)), content_type="application/json")
+    assert api.get(URL).json()["count"] == 0
+    monkeypatch.setattr(tasks, "MAX_REFRESHING_SECONDS", 60)
+    tasks.refresh_some_stale()
+    assert api.get(URL).json()["results"][0]["span_count"] == StoredSpan.objects.count()
+
+
+def test_a_span_leads_to_its_turn_in_any_segment(send, admin_client):
+    trajectory = send(endless(3))
+    span_id = trajectory.turn(33)["id"]
+    assert admin_client.get(f"/admin/trajectories/trajectory/spans/{span_id}/").url.endswith("/turns/33/")
+
+
+def test_traces_that_leave_take_their_turns_and_their_words_along(api, send):
+    app = endless(4, exchanges=12)
+    trajectory = send(app)
+    roots = [span for span in app.spans if not span["parentSpanId"]]
+    for count in (1, 10):
+        outer = App("elsewhere", start_ns=10**18)
+        for root in roots[-count:]:
+            outer.trace_id = root["traceId"]
+            outer.span("request")
+        other = send(outer)
+        assert_equals_whole_assembly(other.pk)
+        is_long = assert_equals_whole_assembly(trajectory.pk).has_segments
+        assert is_long == (count == 1)
+    tasks.clean_up_some()
+    last_answer = other.turn(other.get()["turn_count"])["output"]["text"]["preview"]
+    assert [row["id"] for row in api.get(URL, {"q": last_answer}).json()["results"]] == [other.pk]
+    for each in (trajectory, other):
+        assert api.delete(each.url).status_code == 204
+    assert not any(
+        model.objects.exists() for model in (Content, ContentReference, OutlineSegment, Trajectory)
+    )
