@@ -26,6 +26,8 @@ from trajectories.dialects import read_span
 from trajectories.importing import read_parts
 from trajectories.models import Rerun, Store, Trajectory
 from trajectories.otlp.batches import SpanBatch
+from trajectories.redaction.rules import current_redactors, redactor_for
+from trajectories.redaction.spans import redact_batch
 from trajectories.rerunning.playback import PlannedRerun, TrajectoryPlayback
 from trajectories.rerunning.recorded_request import RecordedRequest, recorded_request
 from trajectories.selectors.reader import TrajectoryReader
@@ -39,6 +41,7 @@ def receive_batch(*, actor: User, batch: SpanBatch) -> None:
     """Stores what an exporter sent. This is not audited, since one sends a batch every few seconds."""
     require(actor, Ability.SEND_TRACES)
     if batch.spans or batch.events:
+        redact_batch(batch, actor.binding, current_redactors())
         parsed_spans = [read_span(span) for span in batch.spans]
         store_spans(parsed_spans, batch.events, binding=actor.binding)
 
@@ -57,6 +60,7 @@ def import_file(*, actor: Actor, name: str, file: Any, app: str = "", environmen
     # A later part may have moved an earlier part's trace into another trajectory.
     remaining = {pk for (pk,) in rows_among(Trajectory.objects.all(), "pk", set(ids), "pk")}
     ids = [pk for pk in dict.fromkeys(ids) if pk in remaining]
+    name = redactor_for(binding.app or None).text(name)
     audit(actor, "trajectory.import", file=as_label(name), trajectories=len(ids))
     return ids
 

@@ -14,6 +14,7 @@ from evalplatform.core.admin.base import PageAdmin
 from evalplatform.core.web.pages import render_app
 from evalplatform.gateway.selectors import model_choices
 from trajectories.models import Store, StoredSpan, Trajectory
+from trajectories.redaction.models import Redaction
 from trajectories.selectors.reader import find_turn
 
 ID = r"(\d{1,18})"
@@ -80,3 +81,9 @@ class TrajectoryAdmin(PageAdmin):
 class RetentionAdmin(PageAdmin):
     view_ability = Ability.ADMINISTER
     bundle = "retention"
+
+
+@admin.register(Redaction)
+class RedactionAdmin(PageAdmin):
+    view_ability = Ability.ADMINISTER
+    bundle = "redaction"

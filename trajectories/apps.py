@@ -20,6 +20,7 @@ class TrajectoriesConfig(AppConfig):
         from evalplatform.core import sources
         from evalplatform.core.accounts.roles import Ability
         from evalplatform.core.db import schema
+        from evalplatform.core.stored_secrets import unreadable_finders
         from evalplatform.core.web import bodies
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
         from evalplatform.gateway.renaming import followers
@@ -28,6 +29,7 @@ class TrajectoriesConfig(AppConfig):
         from trajectories import export_turn, tasks
         from trajectories.models import StoredSpan
         from trajectories.otlp import MAX_BODY_BYTES
+        from trajectories.redaction.keys import unreadable_keys
         from trajectories.search.rebuilding import fill_index
         from trajectories.search.schema import create_index
 
@@ -42,6 +44,7 @@ class TrajectoriesConfig(AppConfig):
         followers.append(lambda rename: rename.update("trajectories.Rerun", "model", "created_at"))
         schema.extra_steps.append(create_index)
         derived_tables["trajectories_search"] = fill_index
+        unreadable_finders.append(unreadable_keys)
         registry.periodic_tasks.extend([tasks.erase_expired, tasks.refresh_some_stale, tasks.price_some])
         add_links(
             SidebarSection.TOOLS,
@@ -49,6 +52,12 @@ class TrajectoriesConfig(AppConfig):
         )
         add_links(
             SidebarSection.SETUP,
+            Link(
+                _("Redaction"),
+                "visibility_off",
+                "admin:trajectories_redaction_changelist",
+                Ability.ADMINISTER,
+            ),
             Link(
                 _("Trace retention"), "auto_delete", "admin:trajectories_store_changelist", Ability.ADMINISTER
             ),

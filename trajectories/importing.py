@@ -20,6 +20,7 @@ from evalplatform.core.accounts.bindings import UNBOUND, Binding
 from evalplatform.core.errors import Refusal, TooLarge
 from evalplatform.core.text.canonical import DECODER, MAX_DEPTH, is_too_deep
 from evalplatform.core.web.bodies import MAX_UPLOAD_BYTES
+from trajectories.deployments import APP_ATTRIBUTES, DEFAULT_APP
 from trajectories.dialects import exported_file, read_span
 from trajectories.otlp import from_json
 from trajectories.otlp.batches import MAX_RECORDS, SpanBatch
@@ -27,6 +28,8 @@ from trajectories.parsing import bodies
 from trajectories.parsing.json_access import as_dict, as_number, first_list, first_of, text_of
 from trajectories.parsing.messages import is_message, read_messages, role_of
 from trajectories.parsing.steps import LoggedEvent, ParsedSpan, Span, Step
+from trajectories.redaction.rules import AppRedactors, current_redactors
+from trajectories.redaction.spans import RedactedBatch, redact_batch
 
 DIALECT = exported_file.NAME
 EXPORT_OPENING = b'{"resource'
@@ -36,6 +39,7 @@ TRANSCRIPT_SETTINGS = ["model", "tools", "temperature", "top_p", "max_tokens"]
 TRANSCRIPT_SETTINGS += ["reasoning_effort", "seed", "tool_choice", "extra_body"]
 ROOT_ID = f"{1:016x}"
 MAX_LATENCY_SECONDS = 1e6
+NO_REDACTION = AppRedactors([])
 NOT_SPACE = re.compile(r"\S")
 
 
@@ -45,6 +49,7 @@ class ImportedFile:
     events: list[LoggedEvent] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
     """This gives, by trace id, a name for each conversation that has no id."""
+    redacted: RedactedBatch | None = None
 
 
 @dataclass
@@ -64,7 +69,7 @@ def read_parts(name: str, file: IO[bytes], binding: Binding) -> Iterator[Importe
             raise TooLarge(
                 _("The file is larger than %(limit)s.") % {"limit": filesizeformat(MAX_UPLOAD_BYTES)}
             )
-        whole = read_file(name, content, binding)
+        whole = read_file(name, content, binding, current_redactors())
     except TooLarge:
         if not (content.startswith(EXPORT_OPENING) and b"\n" in content.rstrip() and file.seekable()):
             raise
@@ -84,21 +89,24 @@ def _export_lines(file: IO[bytes], binding: Binding) -> Iterator[ImportedFile]:
             if len(line) > MAX_LINE_BYTES:
                 raise TooLarge(_("It is larger than %(limit)s.") % {"limit": filesizeformat(MAX_LINE_BYTES)})
             if line.strip():
-                yield _read_exports(_parse_documents(line), binding)
+                yield _read_exports(_parse_documents(line), binding, current_redactors())
         except Refusal as refusal:
             detail = _("Line %(number)d: %(cause)s") % {"number": number, "cause": refusal.detail}
             raise type(refusal)(detail, field="file") from None
 
 
-def read_file(name: str, content: bytes, binding: Binding = UNBOUND) -> ImportedFile:
+def read_file(
+    name: str, content: bytes, binding: Binding = UNBOUND, redactors: AppRedactors = NO_REDACTION
+) -> ImportedFile:
     documents = _parse_documents(content)
     if any(isinstance(document, dict) and document.keys() & from_json.SIGNALS for document in documents):
-        return _read_exports(documents, binding)
+        return _read_exports(documents, binding, redactors)
     if is_too_deep(documents, MAX_DEPTH + 1):
         raise _too_deep()
-    conversations = _conversations_in(documents)
+    redactor = redactors.for_apps([binding.app or DEFAULT_APP])
+    conversations = _conversations_in(redactor.value(documents))
     has_several = len(conversations) > 1
-    stem = PurePath(name).stem.removesuffix(".traj")
+    stem = redactor.text(PurePath(name).stem.removesuffix(".traj"))
     imported = ImportedFile()
     for position, conversation in enumerate(conversations, start=1):
         try:
@@ -154,7 +162,7 @@ def _parse_documents(content: bytes) -> list[Any]:
     return documents
 
 
-def _read_exports(documents: list[Any], binding: Binding) -> ImportedFile:
+def _read_exports(documents: list[Any], binding: Binding, redactors: AppRedactors) -> ImportedFile:
     batch = SpanBatch()
     for position, document in enumerate(documents, start=1):
         if not as_dict(document).keys() & from_json.SIGNALS:
@@ -168,8 +176,9 @@ def _read_exports(documents: list[Any], binding: Binding) -> ImportedFile:
             raise type(refusal)(refusal.detail, field="file") from None
     if batch.rejections or not batch.spans:
         raise Refusal(batch.rejection_message or _("The file holds no spans."), field="file")
+    redacted = redact_batch(batch, binding, redactors)
     labels = {span.trace_id: label for span in batch.spans if (label := exported_file.label_of(span))}
-    return ImportedFile([read_span(span) for span in batch.spans], batch.events, labels)
+    return ImportedFile([read_span(span) for span in batch.spans], batch.events, labels, redacted)
 
 
 def _is_exchange(record: Any) -> bool:
@@ -208,7 +217,8 @@ def _root_span(trace_id: str, record: dict[str, Any]) -> ParsedSpan:
         cache_write=0,
         reasoning=0,
     )
-    details = {name: value for name, value in record.items() if name not in MESSAGE_LISTS}
+    # Its app is the one whose rules it was redacted by, whatever the record's own fields are called.
+    details = {name: value for name, value in record.items() if name not in (*MESSAGE_LISTS, *APP_ATTRIBUTES)}
     return ParsedSpan(
         span=Span(trace_id=trace_id, span_id=ROOT_ID, name=DIALECT, attributes=details),
         step=Step("agent", DIALECT, tokens=tokens, cost_usd=as_number(totals.get("instance_cost")) or None),

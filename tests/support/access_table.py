@@ -135,6 +135,11 @@ staff      GET               labs/{lab}/compare/?left=1&right=2
 staff      GET,PATCH         labs/{lab}/runs/1/
 staff      GET               labs/{lab}/runs/1/code/
 
+admins     GET,POST          redactions/
+admins     GET,PATCH,DELETE  redactions/{redaction}/
+admins     POST              redactions/try/
+staff      GET               redactions/lost-keys/
+admins     DELETE            redactions/lost-keys/
 staff      GET               trajectories/
 staff      GET               trajectories/choices/
 staff      GET               trajectories/export/
@@ -276,6 +281,7 @@ staff      GET               /admin/trajectories/trajectory/{trajectory}/turns/2
 staff      GET               /admin/trajectories/trajectory/{trajectory}/compare/{trajectory}/
 staff      GET               /admin/trajectories/trajectory/spans/{span}/  302
 admins     GET               /admin/trajectories/store/
+admins     GET               /admin/trajectories/redaction/
 staff      GET               /admin/evalsets/evalset/cases/add/
 staff      GET               /admin/evalsets/evalset/cases/{case}/
 staff      GET               /admin/evalsets/evalset/runs/{run}/

@@ -175,6 +175,7 @@ class SampleData:
         assert self._shop.api.post("/v1/traces", self._export).status_code == 200
         for name, model in {"trajectory": "Trajectory", "span": "StoredSpan"}.items():
             self.ids[name] = newest(f"trajectories.{model}")
+        self._add("redaction", "redactions/", app="bank")
         texts = ContentLoader()
         held = ContentReference.objects.values_list("content", flat=True)
         self.ids["content"] = next(pk for pk in held if isinstance(texts.value(pk), str))
@@ -274,6 +275,8 @@ class SampleData:
             "POST labs/": {"name": "New", "model": "gpt-a", "user_prompt": "Hi"},
             "POST labs/{lab}/pairs/": {"second_user_prompt": "Hello"},
             "POST trajectories/import/": {"file": File(("a.json", conversation))},
+            "POST redactions/": {"app": "shop", "patterns": [{"name": "member", "pattern": "VIP-[0-9]+"}]},
+            "POST redactions/try/": {"text": "Write to mei@example.com."},
             "PUT trajectories/retention/": {"days": 36_500},
             "POST trajectories/delete-end-user/": {"end_user": "customer-2"},
             "POST evalsets/": {"name": "new"},

@@ -73,7 +73,14 @@ class SpanBatch:
 
 
 def logged_event(
-    *, trace_id: str, span_id: str, name: str, time_ns: int, attributes: dict[str, Any], body: Any
+    *,
+    trace_id: str,
+    span_id: str,
+    name: str,
+    time_ns: int,
+    attributes: dict[str, Any],
+    body: Any,
+    resource: dict[str, Any],
 ) -> LoggedEvent | None:
     """Returns the GenAI event in a log record. An app's other logs give None, and are no fault."""
     if not name:
@@ -82,7 +89,7 @@ def logged_event(
         return None
     if body is not None:
         attributes = {**attributes, "event.body": body}
-    return LoggedEvent(trace_id, span_id, SpanEvent(name, time_ns, attributes))
+    return LoggedEvent(trace_id, span_id, SpanEvent(name, time_ns, attributes), resource)
 
 
 def _check_span(span: Span) -> None:

@@ -46,11 +46,12 @@ def _read_resource_spans(batch: SpanBatch, group: Any) -> None:
 
 
 def _read_resource_logs(batch: SpanBatch, group: Any) -> None:
+    resource = _pairs(batch, _field(group, "resource", dict))
     for scoped in batch.counted(_field(group, "scopeLogs", list)):
         records = _field(scoped, "logRecords", list)
         batch.check_room_for(len(records))
         for record in records:
-            batch.add(_log_record, record)
+            batch.add(_log_record, record, resource)
 
 
 @functools.cache
@@ -129,7 +130,7 @@ def _link(batch: SpanBatch, link: Any) -> dict[str, Any]:
     return {"trace_id": _id(link, "traceId"), "span_id": _id(link, "spanId"), **_pairs(batch, link)}
 
 
-def _log_record(batch: SpanBatch, record: Any) -> LoggedEvent | None:
+def _log_record(batch: SpanBatch, record: Any, resource: dict[str, Any]) -> LoggedEvent | None:
     return logged_event(
         trace_id=_id(record, "traceId"),
         span_id=_id(record, "spanId"),
@@ -137,6 +138,7 @@ def _log_record(batch: SpanBatch, record: Any) -> LoggedEvent | None:
         time_ns=_integer(record, "timeUnixNano") or _integer(record, "observedTimeUnixNano"),
         attributes=_pairs(batch, record),
         body=_value(batch, _field(record, "body", dict), MAX_NESTING),
+        resource=resource,
     )
 
 

@@ -70,11 +70,12 @@ def read_logs(body: bytes) -> SpanBatch:
     try:
         export = _types()["LogsData"].FromString(body)
         for group in batch.counted(export.resource_logs):
+            resource = _pairs(batch, group.resource.attributes)
             for scoped in batch.counted(group.scope_logs):
                 batch.check_room_for(len(scoped.log_records))
                 for encoded in scoped.log_records:
-                    batch.add(_log_record, encoded)
-    except DecodeError as error:
+                    batch.add(_log_record, encoded, resource)
+    except (DecodeError, BadRecord) as error:
         raise _not_otlp(error) from None
     return batch
 
@@ -123,7 +124,7 @@ def _link(batch: SpanBatch, link: Any) -> dict[str, Any]:
     return {"trace_id": link.trace_id.hex(), "span_id": link.span_id.hex(), **_pairs(batch, link.attributes)}
 
 
-def _log_record(batch: SpanBatch, encoded: bytes) -> LoggedEvent | None:
+def _log_record(batch: SpanBatch, encoded: bytes, resource: dict[str, Any]) -> LoggedEvent | None:
     record = _decoded("LogRecord", encoded)
     return logged_event(
         trace_id=record.trace_id.hex(),
@@ -132,6 +133,7 @@ def _log_record(batch: SpanBatch, encoded: bytes) -> LoggedEvent | None:
         time_ns=record.time_unix_nano or record.observed_time_unix_nano,
         attributes=_pairs(batch, record.attributes),
         body=_value(batch, record.body, MAX_NESTING),
+        resource=resource,
     )
 
 

@@ -83,6 +83,8 @@ class LoggedEvent:
     trace_id: str
     span_id: str
     event: SpanEvent
+    resource: dict[str, Any] = field(default_factory=dict)
+    """It tells whose rules of redaction hold, and is not stored."""
 
 
 @dataclass

@@ -1,0 +1,3 @@
+import { showRedaction } from "../replay/redaction";
+
+void showRedaction();
