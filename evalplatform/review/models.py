@@ -28,6 +28,8 @@ UNSCORED = "unscored"
 
 # The ledger has the calls of a `Judging` under this kind of origin.
 PAIRWISE_ORIGIN = "pairwise"
+# A `Sending` has this kind of source if its items were drawn as a `RandomSample`.
+SAMPLE_SOURCE = "sample"
 
 
 def _user_field(**options: Any) -> Any:
@@ -275,6 +277,26 @@ class Placement(models.Model):
 
     def __str__(self) -> str:
         return f"{self.sending} {self.item_id}"
+
+
+class RandomSample(models.Model):
+    """Records that items were drawn at random, and from what. Only such labels can estimate a rate."""
+
+    user = _user_field(db_index=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    # These filters of the list of trajectories found `population` conversations, each with the same chance.
+    filters: Any = OrderedJSONField(default=dict)
+    population = models.PositiveIntegerField()
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.pk}: {self.filters}"
+
+    def items(self) -> models.QuerySet[Item]:
+        sendings = Sending.objects.filter(source_kind=SAMPLE_SOURCE, source_id=self.pk)
+        return Item.objects.filter(placements__sending__in=sendings)
 
 
 class Assignment(models.Model):

@@ -112,35 +112,39 @@ def _read_batch(request: HttpRequest, signal: str) -> SpanBatch:
             "json": JSON,
         }
         raise _refusal(415, "unsupported_media_type", detail)
-    body = _read_body(request)
+    body = read_body(request, MAX_BODY_BYTES)
     if request.content_type == PROTOBUF:
         return from_protobuf.read_traces(body) if signal == "traces" else from_protobuf.read_logs(body)
-    try:
-        document = DECODER.decode(body.decode("utf-8-sig", "surrogatepass"))
-    except RecursionError:
-        raise Refusal(_("The JSON is nested too deeply.")) from None
-    except ValueError as error:
-        raise Refusal(_("The body is not JSON: %(cause)s") % {"cause": error}) from None
+    document = json_in(body)
     # Unknown fields are to be ignored, but a 200 for a body with no known one would lose it unseen.
     if isinstance(document, dict) and document and not document.keys() & from_json.SIGNALS:
         raise Refusal(_("The body has neither “resourceSpans” nor “resourceLogs”."))
     return from_json.read_export(document, SpanBatch())
 
 
-def _read_body(request: HttpRequest) -> bytes:
+def json_in(body: bytes) -> Any:
+    try:
+        return DECODER.decode(body.decode("utf-8-sig", "surrogatepass"))
+    except RecursionError:
+        raise Refusal(_("The JSON is nested too deeply.")) from None
+    except ValueError as error:
+        raise Refusal(_("The body is not JSON: %(cause)s") % {"cause": error}) from None
+
+
+def read_body(request: HttpRequest, limit: int) -> bytes:
     """Returns the body, decompressed. The limit on size holds both before and after that."""
     encoding = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
     if encoding not in ("identity", "gzip", "deflate"):
         raise _refusal(
             415, "unsupported_media_type", _("The content encoding must be gzip, deflate or none.")
         )
-    body = _within_limit(request.read(MAX_BODY_BYTES + 1))
+    body = _within_limit(request.read(limit + 1), limit)
     try:
         if encoding == "gzip":
-            return _within_limit(gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1))
+            return _within_limit(gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1), limit)
         if encoding == "deflate":
             inflater = zlib.decompressobj()
-            body = _within_limit(inflater.decompress(body, MAX_BODY_BYTES + 1))
+            body = _within_limit(inflater.decompress(body, limit + 1), limit)
             if not inflater.eof:
                 raise EOFError(_("It ends early."))
     except (OSError, EOFError, zlib.error) as error:
@@ -149,9 +153,9 @@ def _read_body(request: HttpRequest) -> bytes:
     return body
 
 
-def _within_limit(body: bytes) -> bytes:
-    if len(body) > MAX_BODY_BYTES:
-        raise too_large(MAX_BODY_BYTES, is_unpacked=True)
+def _within_limit(body: bytes, limit: int) -> bytes:
+    if len(body) > limit:
+        raise too_large(limit, is_unpacked=True)
     return body
 
 

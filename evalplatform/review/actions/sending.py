@@ -51,6 +51,22 @@ def send_to_review(
     """Opens the source's items at the desk. Those that are in review or decided already stay as they are."""
     require(actor, Ability.STAFF)
     batch = registry.sources[source](source_id)
+    return send_batch(
+        actor=actor, batch=batch, board=board, guideline=guideline, limit=limit, reviewers=reviewers
+    )
+
+
+def send_batch(
+    *,
+    actor: User,
+    batch: ReviewBatch,
+    board: str = "",
+    guideline: str = "",
+    limit: int | None = None,
+    reviewers: int | None = None,
+) -> SentToReview:
+    """Does the same for a batch that the caller has put together."""
+    require(actor, Ability.STAFF)
     sample = take_sample(batch, limit)
     kind = Item.Kind.VOTE if batch.has_pairs else Item.Kind.LABEL
     guideline = resolve_guideline(kind, guideline)
@@ -66,7 +82,8 @@ def send_to_review(
         _open_items(for_two, needed=2, guideline=guideline)
         store_judge_labels(destination, judge_labels, judge=judge)
         opened = len(for_one) + len(for_two)
-        audit(actor, "review.send", destination, source=source, source_id=source_id, items=opened)
+        source = {"source": batch.source_kind, "source_id": batch.source_id}
+        audit(actor, "review.send", destination, **source, items=opened)
     return SentToReview(
         board=board_row(destination),
         created=opened,
