@@ -29,13 +29,26 @@ ID = r"(\d{1,18})"
 FIRST_PART = "?limit=400&offset=0&closed=waiting"
 
 
-def _set_choices(also: str = "") -> list[dict[str, Any]]:
+def set_choices(also: str = "") -> list[dict[str, Any]]:
     """Returns the sets that are not archived, and the one whose id is `also`."""
     choices = []
     for pk, name, archived in EvalSet.objects.values_list("pk", "name", "archived"):
         if not archived or str(pk) == also:
             choices.append({"id": pk, "name": name})
     return choices
+
+
+def assertion_types() -> list[dict[str, Any]]:
+    """Returns the types of assertion, as a form offers them."""
+    return [
+        {
+            "name": name,
+            "label": kind.label,
+            "valueHint": kind.value_hint,
+            "thresholdHint": kind.threshold_hint,
+        }
+        for name, kind in TYPES.items()
+    ]
 
 
 @admin.register(EvalSet)
@@ -99,29 +112,21 @@ class EvalSetAdmin(RoleAdmin):
             id=get_object_or_404(EvalSet, pk=key_in(object_id)).pk,
             list=reverse("admin:evalsets_evalset_changelist"),
             roles=ROLES,
-            sets=_set_choices(),
+            sets=set_choices(),
             timeZone=timezone.get_default_timezone_name(),
             mostCalls=dict(LanguageModel.objects.values_list("code", "provider__max_concurrency")),
             rubrics=list(Rubric.objects.values("name", "version")),
         )
 
     def case_view(self, request: HttpRequest, pk: str = "") -> HttpResponse:
-        types = [
-            {
-                "name": name,
-                "label": kind.label,
-                "valueHint": kind.value_hint,
-                "thresholdHint": kind.threshold_hint,
-            }
-            for name, kind in TYPES.items()
-        ]
         case = get_object_or_404(Case, pk=pk) if pk else None
         title = str(case) if case else _("New case")
         # An archived set is offered only to someone who came from its page.
         own_set = str(case.evalset_id) if case else request.GET.get("set", "")
         is_gate = bool(case and prompts_gated_by(case.evalset_id))
-        sets = _set_choices(own_set)
+        sets = set_choices(own_set)
         case_id = case.pk if case else None
+        types = assertion_types()
         return self._render(request, "case", title, id=case_id, types=types, sets=sets, isGate=is_gate)
 
     def run_view(self, request: HttpRequest, pk: str) -> HttpResponse:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from evalplatform.core.models import User
+from evalplatform.core.sources import Origin
 from evalsets.cases.case_data import CaseData
 from evalsets.models import Run
 from evalsets.targets.base import Target
@@ -27,6 +28,8 @@ target_sources: list[Callable[[str, int | None], tuple[Target, str]]] = []
 """The first gives the target, and a label for it, that a prompt's name and version stand for."""
 gated_prompt_sources: list[Callable[[int], list[str]]] = []
 """Each gives the names of the prompts whose releases the set with this id decides."""
+problem_sources: list[Callable[[int], Origin | None]] = []
+"""The first gives the problem in production from which the case with this id was made, if there is one."""
 case_watchers: list[Callable[[Sequence[CaseChange]], None]] = []
 """Each gets one action's changes to one set, in its transaction, with the set locked. It may refuse them."""
 run_watchers: list[Callable[[Run, list[tuple[int, str]]], None]] = []

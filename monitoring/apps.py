@@ -7,3 +7,24 @@ from django.utils.translation import gettext_lazy as _
 class MonitoringConfig(AppConfig):
     name = "monitoring"
     verbose_name = _("Production")
+
+    def ready(self) -> None:
+        """Every command runs this, so it imports nothing that only a page needs."""
+        from evalplatform.core.erasure.registry import holders
+        from evalplatform.core.web.navigation import Link, SidebarSection, add_links
+        from evalplatform.jobs.registry import periodic_tasks
+        from evalsets.registry import problem_sources
+        from monitoring import erasure
+        from monitoring.counting import following
+        from monitoring.selectors import links
+        from trajectories.api.filters import TrajectoryFilter
+        from trajectories.scores.watchers import score_watchers
+
+        periodic_tasks.append(following.count_for_a_while)
+        score_watchers.append(following.note_scores)
+        holders.append(erasure.HOLDER)
+        problem_sources.append(links.problem_of_case)
+        TrajectoryFilter.register("problem", links.problem_filter())
+        add_links(
+            SidebarSection.TOOLS, Link(_("Problems"), "bug_report", "admin:monitoring_problem_changelist")
+        )

@@ -13,6 +13,7 @@ from evalplatform.core.api.response_fields import one_of, stored_json
 from evalplatform.core.api.responses import described
 from evalplatform.core.sources import Origin
 from evalplatform.scoring.assertions import value_text
+from evalsets import registry
 from evalsets.cases.case_data import FINAL_ANSWER, NEXT_ACTION, WRITTEN_BY, CaseData, clean_group
 from evalsets.cases.contexts import AssertionSerializer, ContextSerializer, ReplySerializer
 from evalsets.cases.similarity import most_similar
@@ -69,6 +70,7 @@ class CaseDetail(CaseRow):
     bad_output: dict[str, Any] | None = stored_json(ReplySerializer, allow_null=True)
     source: Origin | None
     source_kind: str | None = described(_("It stays when the source has been deleted."))
+    problem: Origin | None = described(_("The problem in production that it was made from."))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,6 +153,7 @@ def case_detail(case: Case) -> CaseDetail:
         bad_output=latest.bad_output,
         source=case.origin,
         source_kind=case.source_kind or None,
+        problem=registry.problem_sources[0](case.pk) if registry.problem_sources else None,
     )
 
 

@@ -223,6 +223,15 @@ admins     POST              corrections/{correction}/reject/
 admins     POST              corrections/{correction}/withdraw/
 staff      GET               release-report/
 
+staff      GET               production/
+staff      GET               problems/
+staff      GET,PATCH         problems/{problem}/
+staff      GET               problems/{problem}/examples/
+staff      GET               problems/{problem}/occurrences/
+staff      POST              problems/{problem}/cases/
+staff      POST              problems/{problem}/merge/
+staff      POST              problems/{problem}/unmerge/
+
 senders    POST              /v1/traces
 senders    POST              /api/public/otel/v1/traces
 fetchers   GET               /api/public/projects
@@ -286,6 +295,8 @@ staff      GET               /admin/evalsets/evalset/cases/add/
 staff      GET               /admin/evalsets/evalset/cases/{case}/
 staff      GET               /admin/evalsets/evalset/runs/{run}/
 staff      GET               /admin/prompts/release/
+staff      GET               /admin/monitoring/problem/
+staff      GET               /admin/monitoring/problem/{problem}/
 """
 
 # Django's six addresses for a model. "api" is a page with no form of its own, which writes through the API.

@@ -20,6 +20,7 @@ from evalplatform.review.models import Assignment, Item
 from evalplatform.sso.models import Identity
 from tests.support import traces
 from tests.support.mock_provider import Responds, Says, verdict
+from tests.support.production import Production, count_everything, tool_run
 from tests.support.prompt_shop import BRIEF, CAREFUL, FRIENDLY, Shop, obeying
 from tests.support.receiver import Receiver
 from tests.support.reviewers import ReviewClient, criterion_labels
@@ -109,6 +110,7 @@ class SampleData:
         self._comparisons()
         self._traces()
         self._cases_and_prompts()
+        self._problems()
         self._reviews(api_as)
         self._unfinished_work()
         self.bodies = self._bodies()
@@ -204,6 +206,12 @@ class SampleData:
         self._add("run", "evalsets/{evalset}/runs/", model="gpt-a")
         self._add("failed_run", "evalsets/{evalset}/runs/", model="qwen-c")
         work()
+
+    def _problems(self):
+        for name in ("problem", "other_problem"):
+            Production(self._shop.api).send(tool_run(name, "Error: closed", tool=name))
+            count_everything()
+            self.ids[name] = newest("monitoring.Problem")
 
     def _reviews(self, api_as):
         """Two items are disputed, and two on another board are agreed."""
@@ -302,6 +310,9 @@ class SampleData:
             "POST prompt-checks/": {"text": "Hi"},
             "POST alarms/{alarm}/answer/": {"answer": "real"},
             "POST alarms/{false_alarm}/corrections/": self._correction,
+            "PATCH problems/{problem}/": {"status": "fixed"},
+            "POST problems/{problem}/cases/": {"evalset": ids["evalset"], "assertions": [HELLO]},
+            "POST problems/{problem}/merge/": {"problems": [ids["other_problem"]]},
             "POST /v1/traces": self._export,
             "POST /api/public/otel/v1/traces": self._export,
             "POST /v1/logs": {"resourceLogs": []},

@@ -63,7 +63,7 @@ def _lists_archivable_rows(view: Any, queryset: Any) -> bool:
     return model is not None and issubclass(model, Archivable)
 
 
-def _check_year(moment: Any) -> None:
+def check_year(moment: Any) -> None:
     """A time near the ends of the calendar would overflow when its zone is changed."""
     if not 1900 < moment.year < 9000:
         raise ValidationError(_("The year is out of range."))
@@ -74,7 +74,7 @@ class Since(DateTimeFilter):
 
     def __init__(self, field_name: str) -> None:
         help_text = _("An ISO 8601 date or time, included.")
-        super().__init__(field_name, "gte", validators=[_check_year], help_text=help_text)
+        super().__init__(field_name, "gte", validators=[check_year], help_text=help_text)
 
 
 class Until(DateTimeFilter):
@@ -82,7 +82,7 @@ class Until(DateTimeFilter):
 
     def __init__(self, field_name: str) -> None:
         help_text = _("A date, included, or a time, not included.")
-        super().__init__(field_name, "lt", validators=[_check_year], help_text=help_text)
+        super().__init__(field_name, "lt", validators=[check_year], help_text=help_text)
 
     def filter(self, rows: Any, moment: Any) -> Any:
         # A date with no time includes its whole day.

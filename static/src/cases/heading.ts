@@ -71,6 +71,7 @@ export class CaseHeading {
           <a class="ep-link" href=${urlFor(page.setUrl, saved.evalset)}>${this.setName}</a>
           <span>${fill(gettext("Revision %(number)s"), { number: saved.revision })}</span>
           ${sourceLink(saved.source)}
+          ${saved.problem ? html`<a class="ep-link" href=${saved.problem.url}>${saved.problem.title}</a>` : nothing}
           ${saved.source_kind && !saved.source ? html`<span class="ep-muted">${gettext("What it was made from has been deleted.")}</span>` : nothing}
           ${saved.variant_of ? html`<a class="ep-link" href=${urlFor(page.caseUrl, saved.variant_of)}>${fill(gettext("Written by %(model)s, from case %(number)s"), { model: saved.written_by!, number: saved.variant_of })}</a>` : nothing}
         </div>

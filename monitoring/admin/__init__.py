@@ -1,0 +1,5 @@
+"""Serves the pages, with a module for each noun. Importing a module here registers its pages."""
+
+from monitoring.admin import problems
+
+__all__ = ["problems"]

@@ -1,0 +1,17 @@
+"""Defines the tables, with a module for each noun. Import the models from here."""
+
+from monitoring.models.problems import Occurrence, Problem, ProblemCase, ProblemKind, ProblemStatus
+from monitoring.models.traffic import Checkpoint, CountedConversation, CountedPrice, CountingLock, HourlyTally
+
+__all__ = [
+    "Checkpoint",
+    "CountedConversation",
+    "CountedPrice",
+    "CountingLock",
+    "HourlyTally",
+    "Occurrence",
+    "Problem",
+    "ProblemCase",
+    "ProblemKind",
+    "ProblemStatus",
+]

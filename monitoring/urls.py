@@ -1,0 +1,12 @@
+from django.urls import path
+from rest_framework.routers import SimpleRouter
+
+from monitoring.api.problems import ProblemViewSet
+from monitoring.api.production import ProductionView
+
+router = SimpleRouter()
+router.register("problems", ProblemViewSet)
+urlpatterns = [
+    *router.urls,
+    path("production/", ProductionView.as_view()),
+]

@@ -1,0 +1,3 @@
+import { showProblem } from "../problems/view";
+
+showProblem();

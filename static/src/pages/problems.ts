@@ -1,0 +1,3 @@
+import { showProblems } from "../problems/list";
+
+showProblems();

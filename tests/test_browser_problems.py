@@ -1,0 +1,43 @@
+from playwright.sync_api import expect
+
+from tests.support.browser import press
+from tests.support.production import tool_run
+from tests.support.traces import export
+
+
+def test_from_the_list_of_problems_to_a_merge_cases_a_fix_and_the_turn(page, site):
+    page.get_by_role("link", name="Problems").first.click()
+    expect(page.get_by_text("No problem has been found.")).to_be_visible()
+    site.post("evalsets/", {"name": "support"})
+    errors = ["Error: order 1 is <b>closed</b>", "Error: order 22 is <b>closed</b>", "Error: it is shut"]
+    for number, error in enumerate(errors):
+        run = tool_run(f"talk-{number}", error, question=f"Refund order {number}.", answer="It is refunded.")
+        site.post("/v1/traces", export(run.spans, {"service.name": "shop"}))
+
+    page.reload()
+    for checkbox in (page.get_by_label("closed"), page.get_by_label("shut")):
+        checkbox.check()
+    press(page, "Merge the 2")
+    press(page, "Merge")
+    expect(page.locator("#problems tbody tr")).to_have_count(1)
+    page.get_by_role("link", name="refund failed: order * is <b>closed</b>").click()
+    expect(page.locator("#problem canvas")).to_be_visible()
+    expect(page.locator("#occurs-under")).to_contain_text("3 of 3")
+    expect(page.locator("#examples")).to_contain_text("It is refunded.")
+
+    page.get_by_label("Value").fill("sorry")
+    press(page, "Make incident cases")
+    expect(page.locator("#cases [role=alert]")).to_contain_text("fails on its recorded")
+    page.get_by_label("Value").fill("refunded")
+    page.reload()
+    page.get_by_role("button", name="Make incident cases").dblclick()
+    expect(page.locator("#cases li")).to_have_count(3)
+    page.locator("#cases li a").first.click()
+    page.get_by_role("link", name="refund failed").click()
+
+    page.get_by_role("button", name="Mark as fixed").dblclick()
+    expect(page.locator("#problem .ep-badge")).to_have_text("Fixed")
+    press(page, "Separate")
+    expect(page.locator("#turns tbody tr")).to_have_count(2)
+    page.get_by_role("link", name="Open the latest turn").click()
+    expect(page.locator("#turn [data-mark]")).to_contain_text("order 22")
