@@ -9,9 +9,11 @@ yield fetches.promise()
 import http.client
 import itertools
 import multiprocessing
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
@@ -25,6 +27,7 @@ from tests.support.mock_provider import MockProvider
 PROMPT = "probed"
 PATHS = [f"/api/v1/prompts/{PROMPT}/live/?subject=user-1", f"/api/public/v2/prompts/{PROMPT}"]
 INTERVAL_SECONDS = 0.02
+CLIENTS = 16
 TIMEOUT_SECONDS = 30
 LIMIT_MS = 250
 
@@ -87,25 +90,26 @@ def fetching(site: Installation, token: str | None = None) -> Iterator[Fetches]:
 
 
 def _probe(url: str, token: str, caller: Connection) -> None:
-    """Times each fetch from when it was due, so that a stall counts once for every fetch that it delays."""
-    server = http.client.HTTPConnection(urlsplit(url).netloc, timeout=TIMEOUT_SECONDS)
-    milliseconds = []
-    failures: Counter[str] = Counter()
+    """Starts each fetch when it is due, so that a stall counts once for every fetch that it delays."""
+    own = threading.local()
+
+    def timed_fetch(path: str, due_at: float) -> tuple[int, str | None]:
+        if not hasattr(own, "server"):
+            own.server = http.client.HTTPConnection(urlsplit(url).netloc, timeout=TIMEOUT_SECONDS)
+        failure = _fetch(own.server, path, token)
+        return round(1000 * (time.monotonic() - due_at)), failure
+
+    started = []
+    paths = itertools.cycle(PATHS)
     caller.send("started")
     due_at = time.monotonic()
-    stop_at = float("inf")
-    for path in itertools.cycle(PATHS):
-        failure = _fetch(server, path, token)
-        milliseconds.append(round(1000 * (time.monotonic() - due_at)))
-        if failure:
-            failures[failure] += 1
-        due_at += INTERVAL_SECONDS
-        if caller.poll():
-            stop_at = min(stop_at, time.monotonic())
-        if due_at > stop_at:
-            break
-        time.sleep(max(0, due_at - time.monotonic()))
-    caller.send((milliseconds, failures))
+    with ThreadPoolExecutor(CLIENTS) as clients:
+        while not caller.poll(max(0, due_at - time.monotonic())):
+            started.append(clients.submit(timed_fetch, next(paths), due_at))
+            due_at += INTERVAL_SECONDS
+    outcomes = [fetch.result() for fetch in started]
+    milliseconds = [taken for taken, _failure in outcomes]
+    caller.send((milliseconds, Counter(failure for _taken, failure in outcomes if failure)))
 
 
 def _fetch(server: http.client.HTTPConnection, path: str, token: str) -> str | None:

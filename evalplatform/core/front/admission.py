@@ -3,6 +3,7 @@
 import asyncio
 import zlib
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
@@ -25,6 +26,13 @@ class TooSlow(Refusal):
     code = "too_slow"
 
 
+@dataclass(frozen=True)
+class AdmittedBody:
+    content: bytearray = field(default_factory=bytearray)
+    size: int = 0
+    """It counts as this many bytes, which for a compressed body is what it grows to."""
+
+
 class BodyReader:
     """`require_sender` refuses a request that has neither a good token nor a session."""
 
@@ -42,7 +50,7 @@ class BodyReader:
         self._require_sender = require_sender
         self._knows_sender = False
 
-    async def read(self) -> bytearray:
+    async def read(self) -> AdmittedBody:
         await self._check_head()
         self._invite_body()
         try:
@@ -56,7 +64,7 @@ class BodyReader:
         encoding = self._request.headers.get("Content-Encoding", "").strip().lower()
         if encoding in COMPRESSED_ENCODINGS:
             await self._count_unpacked(body)
-        return body
+        return AdmittedBody(body, self._share.size)
 
     async def _check_head(self) -> None:
         length = self._request.content_length

@@ -10,8 +10,9 @@ from django.utils.translation import gettext as _
 from multidict import CIMultiDict
 
 from evalplatform.core.errors import Unavailable
+from evalplatform.core.front.admission import AdmittedBody
 from evalplatform.core.front.allowance import SMALL_BYTES
-from evalplatform.core.front.handover import PEER_HEADER, Handover
+from evalplatform.core.front.handover import PEER_HEADER, SIZE_HEADER, Handover
 
 PIECE_BYTES = 2**18
 MAX_IDLE_LINKS = 64
@@ -25,6 +26,7 @@ NOT_FORWARDED = {
     b"transfer-encoding",
     b"upgrade",
     PEER_HEADER.lower().encode(),
+    SIZE_HEADER.lower().encode(),
 }
 # With "close", a handshake that fails cannot leave the client on a connection that passes by the front.
 WEBSOCKET_HEADERS = b"Upgrade: websocket\r\nConnection: Upgrade, close\r\n"
@@ -68,7 +70,7 @@ class Forwarder:
         transport.abort()
 
     async def forward(
-        self, request: web.BaseRequest, body: bytearray, on_handled: Callable[[], None]
+        self, request: web.BaseRequest, body: AdmittedBody, on_handled: Callable[[], None]
     ) -> web.StreamResponse:
         """Empties `body`, and calls `on_handled` once the web process has begun to answer.
 
@@ -122,9 +124,9 @@ def _head_of(request: web.BaseRequest, own_headers: bytes) -> bytes:
     return b"".join(lines) + b"\r\n"
 
 
-async def _ask(link: WebLink, request: web.BaseRequest, body: bytearray) -> ResponseHead:
+async def _ask(link: WebLink, request: web.BaseRequest, body: AdmittedBody) -> ResponseHead:
     try:
-        if len(body) <= SMALL_BYTES and "Content-Encoding" not in request.headers:
+        if body.size <= SMALL_BYTES:
             return await _exchange(link, request, body)
         exchange = asyncio.create_task(_exchange(link, request, body))
         try:
@@ -138,13 +140,14 @@ async def _ask(link: WebLink, request: web.BaseRequest, body: bytearray) -> Resp
         raise Unavailable(detail, code="interrupted") from None
 
 
-async def _exchange(link: WebLink, request: web.BaseRequest, body: bytearray) -> ResponseHead:
-    length = b"Content-Length: %d\r\n" % len(body) if body else b""
-    link.writer.write(_head_of(request, length) + body[:PIECE_BYTES])
-    for start in range(PIECE_BYTES, len(body), PIECE_BYTES):
+async def _exchange(link: WebLink, request: web.BaseRequest, body: AdmittedBody) -> ResponseHead:
+    content = body.content
+    sizes = f"Content-Length: {len(content)}\r\n{SIZE_HEADER}: {body.size}\r\n" if content else ""
+    link.writer.write(_head_of(request, sizes.encode()) + content[:PIECE_BYTES])
+    for start in range(PIECE_BYTES, len(content), PIECE_BYTES):
         await link.writer.drain()
-        link.writer.write(body[start : start + PIECE_BYTES])
-    body.clear()
+        link.writer.write(content[start : start + PIECE_BYTES])
+    content.clear()
 
     written = await link.reader.readuntil(b"\r\n\r\n")
     status_line, *lines = written.decode("latin-1").rstrip("\r\n").split("\r\n")

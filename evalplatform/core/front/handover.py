@@ -6,6 +6,8 @@ import socket
 MAX_MESSAGE_BYTES = 2**15
 PEER_HEADER = "X-Evalplatform-Peer"
 """The front names the client's address in this header, and drops any that the client sent."""
+SIZE_HEADER = "X-Evalplatform-Size"
+"""In the same way, it gives the size of the body once unpacked."""
 
 
 class Handover:

@@ -21,7 +21,7 @@ from django.middleware.csrf import CsrfViewMiddleware
 from django.utils import translation
 
 from evalplatform.core.errors import Refusal
-from evalplatform.core.front.admission import BodyReader
+from evalplatform.core.front.admission import AdmittedBody, BodyReader
 from evalplatform.core.front.allowance import Allowance
 from evalplatform.core.front.forwarding import Forwarder
 from evalplatform.core.front.handover import Handover
@@ -124,7 +124,7 @@ class FrontServer:
             return web.Response()
 
         with ExitStack() as holding:
-            body = bytearray()
+            body = AdmittedBody()
             if incoming.body_exists:
                 reader = BodyReader(
                     incoming,
