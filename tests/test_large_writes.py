@@ -5,6 +5,7 @@ from datetime import timedelta
 from itertools import count
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.utils import timezone
 
@@ -17,6 +18,7 @@ from evalsets.actions import bulk_cases, cases
 from evalsets.models import Case, Result, Revision, Run
 from evalsets.running.attempts import ATTEMPTING
 from tests.support.eval_team import Team, upload
+from tests.support.prompt_shop import Shop
 from tests.support.reviewers import ReviewClient
 from tests.support.threads import at_once
 from tests.support.working import work
@@ -204,6 +206,33 @@ def test_a_move_keeps_an_edit_that_was_made_while_it_was_prepared(team, monkeypa
     team.ask("post", f"{team.path}cases/move/", matching={}, to_group="refunds")
     moved = team.get(f"cases/{case['id']}/")
     assert (moved["input"], moved["group"], moved["revision"]) == ("After", "refunds", 3)
+
+
+def test_a_preview_includes_a_case_that_was_added_while_its_runs_were_stored(api, models):
+    shop = Shop(api)
+    shop.add("First", "Hello", group="core")
+    shop.save("Be kind.")
+    with after_each_step(lambda: Case.objects.count() > 1 or shop.add("Second", "Hello", group="core")):
+        preview = shop.begin(1)
+    assert Result.objects.values("revision").distinct().count() == 2
+    assert Run._base_manager.count() == 1
+    assert shop.finish(preview)["verdict"] == "clear"
+
+
+def test_of_two_re_scores_of_a_batch_in_one_state_only_one_is_made(api, lead, models):
+    file = SimpleUploadedFile("questions.csv", b"question\nWhy?\nHow?\n")
+    body = {"file": file, "models": ["gpt-a", "claude-b"]}
+    path = f"batches/{api.post('/api/v1/batches/', body, format='multipart').json()['id']}/"
+    lead.post(f"{path}start/", 202)
+    work(lanes.BULK)
+    judges = iter(["gemini-judge", "deepseek-judge"])
+
+    def rescore():
+        choices = {"judges": [next(judges)], "expected": {"judges": []}}
+        return api.post(f"/api/v1/{path}rescore/", choices).status_code
+
+    assert sorted(at_once(2, rescore)) == [202, 409]
+    assert len(lead.get(path)["judges"]) == 1
 
 
 def test_a_sample_loads_few_results_and_a_larger_one_includes_it(team, lead, monkeypatch):

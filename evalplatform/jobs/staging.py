@@ -95,16 +95,16 @@ class StagedWrite:
 
     @contextmanager
     def finishing(self) -> Iterator[None]:
-        """Opens the transaction at whose end the write takes effect."""
+        """Opens the transaction in which the write takes effect. Queries within it see that effect."""
         self._transactions.wait_for_gap()
         with final_transaction():
             self._renew()
-            yield
             staging = Staging.objects.filter(pk=self.id)
             if self._removes:
                 staging.update(is_hiding=True)
             else:
                 staging.delete()
+            yield
 
 
 @contextmanager

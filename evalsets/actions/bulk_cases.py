@@ -1,14 +1,13 @@
 """Moves, removes and accepts many cases at once. Each action changes all of them or none.
 
 An action reads and prepares with no lock. It then writes in one short transaction, unless somebody has
-locked the set meanwhile, in which case it starts again.
+changed the set meanwhile, in which case it starts again.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 from django.utils.translation import gettext as _
 
@@ -27,15 +26,13 @@ from evalsets.actions.cases import (
     prepare_revisions,
     revision_row,
 )
+from evalsets.actions.unlocked_reads import SeenSets, starting_again
 from evalsets.cases.case_data import DECIDING, CaseData, clean_group
 from evalsets.cases.composing import compose, refuse_harmless_incident
 from evalsets.cases.subset_names import check_group_names
 from evalsets.models import Case, EvalSet, Revision
 from evalsets.registry import CaseChange
 from evalsets.selectors.cases import find_cases
-
-MOST_TRIES = 3
-Arguments = ParamSpec("Arguments")
 
 
 @dataclass(frozen=True)
@@ -51,34 +48,13 @@ class CaseSelection:
     """This is how many cases the user saw."""
 
 
-class SetChanged(Stale):
-    """Somebody locked a set between the reading of its cases and the writing."""
-
-
-def _starting_again(action: Callable[Arguments, int]) -> Callable[Arguments, int]:
-    @wraps(action)
-    def try_several_times(*args: Arguments.args, **kwargs: Arguments.kwargs) -> int:
-        for _try in range(MOST_TRIES - 1):
-            with suppress(SetChanged):
-                return action(*args, **kwargs)
-        return action(*args, **kwargs)
-
-    return try_several_times
-
-
-def _lock_counts(*evalset_ids: int) -> dict[int, int]:
-    return dict(EvalSet.objects.filter(pk__in=evalset_ids).values_list("pk", "lock_count"))
-
-
 @contextmanager
-def _if_unchanged(seen_counts: dict[int, int]) -> Iterator[None]:
+def _if_unchanged(seen: SeenSets) -> Iterator[None]:
     """Opens the transaction that writes, with the sets locked and their cases as they were read."""
     with final_transaction():
-        # The locks are taken in one order, so that two moves in opposite directions cannot deadlock.
-        for evalset_id in sorted(seen_counts):
+        seen.hold_if_unchanged()
+        for evalset_id in seen.ids:
             lock_set(evalset_id)
-        if _lock_counts(*seen_counts) != {pk: count + 1 for pk, count in seen_counts.items()}:
-            raise SetChanged(_("Others kept changing this set, so nothing was done. Try again."))
         yield
 
 
@@ -126,34 +102,34 @@ def _departures(actor: User, cases: Iterable[Case], reason: str) -> list[CaseCha
     return changes
 
 
-@_starting_again
+@starting_again
 def remove_cases(*, actor: User, evalset: EvalSet, selection: CaseSelection, reason: str = "") -> int:
     require(actor, Ability.ENGINEER)
     if selection.state == Case.State.REMOVED:
         raise Refusal(_("These cases have been removed already."), field="state")
-    seen_counts = _lock_counts(evalset.pk)
+    seen = SeenSets(evalset.pk)
     cases = _selected_cases(evalset, selection)
     case_ids = _ids(cases)
     changes = _departures(actor, cases, reason) if selection.state == Case.State.ACTIVE else []
-    with _if_unchanged(seen_counts):
+    with _if_unchanged(seen):
         notify_of_changes(changes)
         update_among(Case.objects.all(), case_ids, state=Case.State.REMOVED)
         _audit(actor, "evalset.remove_cases", evalset, case_ids, reason=reason)
     return len(cases)
 
 
-@_starting_again
+@starting_again
 def accept_cases(*, actor: User, evalset: EvalSet, selection: CaseSelection) -> int:
     """Puts proposed variants, or cases that were removed, into the set."""
     require(actor, Ability.ENGINEER)
     if selection.state == Case.State.ACTIVE:
         raise Refusal(_("These cases are in the set already."), field="state")
-    seen_counts = _lock_counts(evalset.pk)
+    seen = SeenSets(evalset.pk)
     cases = _selected_cases(evalset, selection)
     case_ids = _ids(cases)
     groups = {case.latest.group for case in cases}
     changes = deciding_addition(actor, ((case, case.latest.data) for case in cases))
-    with _if_unchanged(seen_counts):
+    with _if_unchanged(seen):
         if selection.state == Case.State.REMOVED:
             check_room(evalset, len(cases))
             check_group_names(evalset.pk, groups)
@@ -163,7 +139,7 @@ def accept_cases(*, actor: User, evalset: EvalSet, selection: CaseSelection) -> 
     return len(cases)
 
 
-@_starting_again
+@starting_again
 def move_cases(
     *,
     actor: User,
@@ -180,7 +156,7 @@ def move_cases(
     if selection.state != Case.State.ACTIVE:
         raise Refusal(_("Only cases that are in the set can be moved."), field="state")
     destination_id = to_set or evalset.pk
-    seen_counts = _lock_counts(evalset.pk, destination_id)
+    seen = SeenSets(evalset.pk, destination_id)
     destination = EvalSet.objects.filter(pk=destination_id).first()
     if not destination:
         raise Refusal(_("There is no eval set %(id)d.") % {"id": to_set}, field="to_set")
@@ -211,7 +187,7 @@ def move_cases(
         changes_there = deciding_addition(actor, moving.items())
         leaving_ids = case_ids + _proposed_variant_ids(case_ids)
 
-    with _if_unchanged(seen_counts):
+    with _if_unchanged(seen):
         check_group_names(destination.pk, groups)
         if leaving_ids:
             check_room(destination, len(leaving_ids))

@@ -35,11 +35,16 @@ CASES_PER_STEP = 500
 
 
 def lock_set(evalset_id: int) -> None:
-    """Every change to a set's cases takes this lock, and so does whoever needs them to stay as they are.
+    """Every change to a set's cases takes this lock.
 
     The update also records that the set may no longer match the file that a command made it from.
     """
     EvalSet.objects.filter(pk=evalset_id).update(file_digest="", lock_count=F("lock_count") + 1)
+
+
+def hold_set(evalset_id: int) -> None:
+    """Takes the same lock, for whoever only needs the cases to stay as they are."""
+    EvalSet.objects.filter(pk=evalset_id).update(file_digest="")
 
 
 @contextmanager
@@ -262,9 +267,10 @@ def import_cases(*, actor: User, evalset: EvalSet, case_file: CaseFile, name: st
         with write.finishing():
             # Single cases, and the set's subsets, may have changed meanwhile.
             lock_set(evalset.pk)
-            check_room(evalset, len(added))
+            # Its count now includes the new cases.
+            check_room(evalset, 0)
             check_group_names(evalset.pk, groups)
-            Case._base_manager.filter(evalset=evalset, staging_id=write.id).update(state=Case.State.ACTIVE)
+            evalset.cases.filter(staging_id=write.id).update(state=Case.State.ACTIVE)
             notify_of_changes(changes)
             audit(actor, "evalset.import", evalset, file=excerpt(name), cases=len(added))
     return additions

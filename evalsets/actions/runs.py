@@ -1,7 +1,6 @@
 """Plans, starts, cancels, resumes and retries runs."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
@@ -20,7 +19,7 @@ from evalplatform.gateway.parameters.serializers import given_parameters
 from evalplatform.gateway.selectors import find_models
 from evalplatform.jobs import lanes
 from evalplatform.jobs.models import OPEN, Status
-from evalplatform.jobs.staging import staged_write
+from evalplatform.jobs.staging import StagedWrite, staged_write
 from evalplatform.scoring.judging.judges import check_judges
 from evalplatform.scoring.models import DEFAULT_RUBRIC, Score
 from evalplatform.scoring.selectors import find_rubric
@@ -174,37 +173,46 @@ def _refuse_if_no_case_fits(target: Target, cases: list[subsets.Candidate], *, h
 
 def start_run(*, actor: User, lane: str = lanes.BULK, **choices: Any) -> Run:
     run, cases = plan_run(actor=actor, **choices)
-    attempts = {case.revision: run.repeats for case in cases}
-    # No runner claims the attempts of a hidden run.
     with staged_write() as write:
-        run.staging_id = write.id
-        with write.step():
-            run.save()
-        write.insert(Result, ATTEMPT_COLUMNS, _attempt_rows(run, attempts, lane, due_at=timezone.now()))
+        stage_run(write, run, {case.revision: run.repeats for case in cases}, lane)
         with write.finishing():
             audit(actor, "run.start", run, evalset=run.evalset_id, model=run.target.model, attempts=run.total)
             lanes.wake(lane)
     return run
 
 
-def store_run(run: Run, attempts: Mapping[int, int], lane: str, *, is_held: bool = False) -> None:
-    """Saves a run and queues its attempts, in the caller's transaction.
+def stage_run(
+    write: StagedWrite, run: Run, attempts: Mapping[int, int], lane: str, *, is_held: bool = False
+) -> None:
+    """Stores a hidden run, whose attempts no runner claims. The caller wakes the lane when it finishes.
 
-    `attempts` says how often to try each revision. A run that is held waits for `start_held_run`.
+    `attempts` says how often to try each revision. A run that is held then waits for `start_held_run`.
     """
-    run.total = sum(attempts.values())
-    run.repeats = max(attempts.values())
-    run.save()
-    due_at = None if is_held else timezone.now()
-    insert_rows(Result, ATTEMPT_COLUMNS, _attempt_rows(run, attempts, lane, due_at=due_at))
+    run.staging_id = write.id
+    with write.step():
+        _save_run(run, attempts)
+    write.insert(Result, ATTEMPT_COLUMNS, _attempt_rows(run, attempts, lane, is_held=is_held))
+
+
+def store_run(run: Run, attempts: Mapping[int, int], lane: str, *, is_held: bool = False) -> None:
+    """Saves a small run and queues its attempts, in the caller's transaction."""
+    _save_run(run, attempts)
+    insert_rows(Result, ATTEMPT_COLUMNS, _attempt_rows(run, attempts, lane, is_held=is_held))
     if not is_held:
         lanes.wake(lane)
 
 
+def _save_run(run: Run, attempts: Mapping[int, int]) -> None:
+    run.total = sum(attempts.values())
+    run.repeats = max(attempts.values())
+    run.save()
+
+
 def _attempt_rows(
-    run: Run, attempts: Mapping[int, int], lane: str, *, due_at: datetime | None
+    run: Run, attempts: Mapping[int, int], lane: str, *, is_held: bool
 ) -> Iterator[tuple[Any, ...]]:
     """Yields the `ATTEMPT_COLUMNS` of each attempt."""
+    due_at = None if is_held else timezone.now()
     shared = (run.pk, run.pk, lane, Status.PENDING.value, due_at, 0)
     for revision_id, count in attempts.items():
         for attempt in range(1, count + 1):

@@ -14,14 +14,16 @@ from evalplatform.gateway.models import LanguageModel
 from evalplatform.jobs import lanes
 from evalplatform.jobs.events import locked_stream
 from evalplatform.jobs.models import Status
-from evalsets.actions.cases import lock_set
-from evalsets.actions.runs import new_run, reopen, stop_run, store_run
+from evalplatform.jobs.staging import StagedWrite, staged_write
+from evalsets.actions.cases import hold_set
+from evalsets.actions.runs import new_run, reopen, stage_run, stop_run
+from evalsets.actions.unlocked_reads import SeenSets, SetChanged, starting_again
 from evalsets.cases.case_data import DECIDING, INCIDENT
 from evalsets.models import EvalSet, Revision, Run
 from prompts.gate.evidence import reusable_attempts
 from prompts.gate.progress import update_preview
 from prompts.gate.rules import GateVerdict, attempts_wanted
-from prompts.models import Layer, Preview, Prompt, Version
+from prompts.models import Layer, Part, Preview, Prompt, Version
 from prompts.selectors.drafts import refuse_if_problems
 from prompts.selectors.language_models import active_model_of, require_model_of
 
@@ -44,11 +46,11 @@ class _PlannedPart:
 def lock_gate(prompt: Prompt) -> Prompt:
     """Returns the prompt read anew. Until the transaction ends, no release and no case can change."""
     prompt = prompt.locked()
-    lock_set(prompt.evalset_id)
+    hold_set(prompt.evalset_id)
     return prompt
 
 
-@transaction.atomic
+@starting_again
 def start_preview(*, actor: User, version: Version, lane: str = "") -> Preview:
     """Starts a preview, or returns the one that is still deciding.
 
@@ -56,24 +58,46 @@ def start_preview(*, actor: User, version: Version, lane: str = "") -> Preview:
     """
     require(actor, Ability.STAFF)
     model = require_model_of(version)
-    prompt = lock_gate(version.prompt)
+    prompt = Prompt.objects.get(pk=version.prompt_id)
+    seen = SeenSets(prompt.evalset_id)
     refuse_if_problems(version, live=prompt.live)
-    under_way = version.previews.filter(is_stale=False, verdict=GateVerdict.RUNNING.value).first()
-    if under_way:
+    if under_way := _under_way(version):
         return under_way
 
-    preview = Preview.objects.create(user=actor, version=version, live=prompt.live, evalset=prompt.evalset)
-    _start_runs(preview, model, lane)
-    audit(actor, "prompt.preview", prompt, version=version.number)
-    if preview.parts.filter(layer=Layer.DECIDING).exists():
+    preview = Preview(user=actor, version=version, live=prompt.live, evalset=prompt.evalset)
+    # A large set has many attempts to store, so the gate is locked only once they are.
+    with staged_write() as write:
+        parts = _stage_runs(write, preview, model, lane)
+        with write.finishing():
+            current = prompt.locked()
+            seen.hold_if_unchanged()
+            if (current.live, current.evalset_id) != (prompt.live, prompt.evalset_id) or _under_way(version):
+                raise SetChanged()
+            _begin(preview, parts, lane)
+            audit(actor, "prompt.preview", prompt, version=version.number)
+    return preview
+
+
+def _under_way(version: Version) -> Preview | None:
+    return version.previews.filter(is_stale=False, verdict=GateVerdict.RUNNING.value).first()
+
+
+def _begin(preview: Preview, parts: list[Part], lane: str) -> None:
+    preview.save()
+    Part.objects.bulk_create(parts)
+    if any(part.layer == Layer.DECIDING for part in parts):
+        lanes.wake(lane or _usual_lane(Layer.DECIDING))
         update_preview(preview.pk, case_ids=set())
     else:
         # No result is awaited, so the verdict can be given at once.
         update_preview(preview.pk)
-    return preview
 
 
-def _start_runs(preview: Preview, candidate_model: LanguageModel, lane: str) -> None:
+def _stage_runs(
+    write: StagedWrite, preview: Preview, candidate_model: LanguageModel, lane: str
+) -> list[Part]:
+    """Stores the preview's runs hidden, and returns its unsaved parts."""
+    staged = []
     live = preview.live
     live_model = active_model_of(live) if live else None
     reusable = reusable_attempts(live, preview.evalset) if live else Counter()
@@ -96,8 +120,8 @@ def _start_runs(preview: Preview, candidate_model: LanguageModel, lane: str) -> 
             parts.append(_PlannedPart(preview.version, candidate_model, candidate_attempts, is_live=False))
         if live and live_model and live_attempts:
             parts.append(_PlannedPart(live, live_model, live_attempts, is_live=True))
-        _store_parts(preview, layer, parts, lane or _usual_lane(layer))
-    preview.save(update_fields=["reused"])
+        staged += _stage_parts(write, preview, layer, parts, lane or _usual_lane(layer))
+    return staged
 
 
 def _split_into_layers(evalset: EvalSet) -> dict[Layer, list[Revision]]:
@@ -114,11 +138,14 @@ def _split_into_layers(evalset: EvalSet) -> dict[Layer, list[Revision]]:
     return {Layer.DECIDING: deciding, Layer.REST: rest}
 
 
-def _store_parts(preview: Preview, layer: Layer, parts: list[_PlannedPart], lane: str) -> None:
+def _stage_parts(
+    write: StagedWrite, preview: Preview, layer: Layer, parts: list[_PlannedPart], lane: str
+) -> list[Part]:
     attempts_by_provider: Counter[int] = Counter()
     for part in parts:
         attempts_by_provider[part.model.provider_id] += part.size
 
+    staged = []
     for part in parts:
         run = new_run(
             preview.user,
@@ -133,8 +160,9 @@ def _store_parts(preview: Preview, layer: Layer, parts: list[_PlannedPart], lane
         slots = run.concurrency * part.size / attempts_by_provider[part.model.provider_id]
         run.concurrency = max(round(slots), 1)
         # The rest wait until the deciding runs have ended.
-        store_run(run, part.attempts, lane, is_held=layer == Layer.REST)
-        preview.parts.create(run=run, layer=layer, is_live=part.is_live)
+        stage_run(write, run, part.attempts, lane, is_held=layer == Layer.REST)
+        staged.append(Part(preview=preview, run=run, layer=layer, is_live=part.is_live))
+    return staged
 
 
 def _trigger_for(preview: Preview, part: _PlannedPart) -> Run.Trigger:

@@ -34,6 +34,7 @@ class VersionViewSet(BaseViewSet):
     lookup_field = "number"
     lookup_value_regex = r"\d{1,9}"
     filter_backends = []
+    prepares_first = ("preview",)
 
     def _prompt(self) -> Prompt:
         return get_object_or_404(Prompt, name=self.kwargs["name"])
