@@ -21,7 +21,7 @@ from evalplatform.core.text.cleaning import excerpt
 from evalplatform.core.web.stale import Stale
 from evalplatform.jobs.staging import StagedWrite, staged_write
 from evalsets import registry
-from evalsets.cases.case_data import DECIDING, FIELDS, MAX_CASES, WRITTEN_BY, CaseData
+from evalsets.cases.case_data import DECIDING, FIELDS, INCIDENT, MAX_CASES, WRITTEN_BY, CaseData
 from evalsets.cases.composing import compose, refuse_harmless_incident
 from evalsets.cases.similarity import terms_in
 from evalsets.cases.subset_names import check_group_names
@@ -192,7 +192,10 @@ def edit_case(
     old = case.latest
     require(actor, Ability.ENGINEER if old.group in DECIDING else Ability.STAFF)
     data = compose(given, case).data
-    refuse_harmless_incident(data)
+    # An incident that was made from a problem may have only a rubric, and may stay so.
+    was_only_judged = old.group == INCIDENT and old.rubrics and not old.assertions
+    if not (was_only_judged and data.rubrics and not data.assertions):
+        refuse_harmless_incident(data)
     with transaction.atomic():
         current = _lock_case(case)
         is_outdated = (current.latest.pk, current.latest.erased_at) != (old.pk, old.erased_at)

@@ -51,7 +51,7 @@ OPENINGS = re.compile(
 ASIDES = re.compile(
     r"""please\ fix\ your\ mistakes\.
       | fix\ the\ errors\ and\ try\ again\.
-      | </?(?:tool_use_error|output)>
+      | </?(?:tool_use_error|output)> | ```(?:json)?
       | \[type=\w+,\ input_value=.{0,500}?input_type=\w+\]
       | for\ (?:further|more)\ information\ (?:visit|check:)\ \S+
       | ^(?:chunk\ id|wall\ time):.*
@@ -71,6 +71,8 @@ TRACEBACK = "Traceback (most recent call last)"
 RAISED = re.compile(r"(?<![\w.\"'(])[\w.]*(?:Error|Exception|Timeout|Exit)(?:: .*|$)", re.MULTILINE)
 STACK_FRAME = re.compile(r"\sat (?:async |new )?(?:[\w$.<>]+ ?\([^()]*\.\w+:\d|\S*/\S*:\d+:\d)")
 MODULE_OF_EXCEPTION = re.compile(r"\A(?:[a-z_]\w*\.)+(?=[A-Z]\w*[:(])")
+# A framework may raise an exception of its own, whose message is the tool's exception.
+OUTER_EXCEPTIONS = re.compile(r"\A(?:\w*(?:Error|Exception): )+(?=\w+(?:Error|Exception): )")
 EXCEPTION_REPR = re.compile(r"(\w+)\((['\"])(.*)\2,?\)", re.DOTALL)
 SOUNDS_LIKE_ERROR = re.compile(
     r"error|exception|fatal|failed|denied|not found|no such|cannot|invalid|错误|失败|异常", re.IGNORECASE
@@ -109,7 +111,7 @@ def _message_in_fields(record: dict[Any, Any], depth: int) -> str:
     fields = {str(name).lower().replace("_", ""): value for name, value in record.items()}
     for name in MESSAGE_FIELDS:
         if message := _message_in(fields.get(name), depth - 1):
-            return message
+            return _with_place(message, fields.get("loc") or fields.get("path"))
     for name in EXIT_CODE_FIELDS:
         if fields.get(name):
             return f"exit code {fields[name]}"
@@ -120,6 +122,13 @@ def _message_in_fields(record: dict[Any, Any], depth: int) -> str:
         if isinstance(code, str):
             return code
     return ""
+
+
+def _with_place(message: str, place: Any) -> str:
+    """Pydantic and Zod give the path to the faulty argument apart from what is wrong with it."""
+    if not isinstance(place, list) or not place:
+        return message
+    return ".".join(map(str, place)) + ": " + message
 
 
 def _message_in_text(text: str, depth: int) -> str:
@@ -133,7 +142,7 @@ def _message_in_text(text: str, depth: int) -> str:
         text = text[: frame.start()]
     if opening := OPENINGS.match(text):
         text = text[opening.end() :]
-    text = MODULE_OF_EXCEPTION.sub("", text.strip())
+    text = OUTER_EXCEPTIONS.sub("", MODULE_OF_EXCEPTION.sub("", text.strip()))
     if as_repr := EXCEPTION_REPR.fullmatch(text):
         text = _as_printed(name=as_repr[1], quote=as_repr[2], message=as_repr[3])
     message = _telling_lines(_without_body(text, depth))
@@ -161,12 +170,15 @@ def _as_printed(*, name: str, quote: str, message: str) -> str:
 
 def _without_body(text: str, depth: int) -> str:
     """An HTTP client quotes the response's body after its own words. Only the body's message is kept."""
-    start = text.find("{")
-    end = text.rfind("}") + 1
-    if not 0 <= start < end:
-        return text
-    message = _message_in(_record_in(text[start:end]), depth - 1)
-    return text[:start] + message if message else text
+    for opening, closing in ("{}", "[]"):
+        start = text.find(opening)
+        end = text.rfind(closing) + 1
+        if 0 <= start < end and (record := _record_in(text[start:end])):
+            # A list of anything but records is one of the error's values, and no body.
+            is_body = isinstance(record, dict) or isinstance(record[0], dict)
+            if is_body and (message := _message_in(record, depth - 1)):
+                return text[:start] + message
+    return text
 
 
 def _telling_lines(text: str) -> str:

@@ -16,6 +16,7 @@ RATE_LIMIT = (
     "RateLimitError: Error code: 429 - {'error': {'message': 'Rate limit reached for %s in organization "
     "org-%s. Please try again in %s.', 'type': 'tokens', 'param': None}}"
 )
+VALIDATION = "%d validation errors:\n```json\n[\n%s\n]\n```\n\nFix the errors and try again."
 
 # Each row is one cause: its pattern, and then errors that have it.
 SAME_CAUSE = [
@@ -40,6 +41,7 @@ SAME_CAUSE = [
         "ValueError: shelf * is locked",
         TRACEBACK % (10, "B2"),
         " ".join((TRACEBACK % (99, "C7")).split()),
+        "ToolFailedError: ValueError: shelf 3 is locked",
         "Error: ValueError('shelf 4 is locked')\n Please fix your mistakes.",
         "An error occurred while running the tool. Please try again. Error: ValueError: shelf 5 is locked",
     ),
@@ -48,6 +50,11 @@ SAME_CAUSE = [
         '{"success": false, "request": "a1", "error": {"code": 7, "message": "the card was declined"}}',
         "{'ok': False, 'msg': 'The card was declined.', 'customer': 'Ann'}",
         json.dumps([{"type": "text", "text": "Error: the card was declined"}]),
+    ),
+    (
+        "* validation errors: sku: Field required",
+        VALIDATION % (2, '{"loc": ["sku"], "msg": "Field required", "input": "cup"}, {"msg": "Too long"}'),
+        VALIDATION % (1, '{"loc": ["sku"], "msg": "Field required", "input": "plate"}'),
     ),
     (
         "TypeError: fetch failed",
@@ -79,6 +86,7 @@ OTHER_CAUSES = [
     "KeyError: 'price'",
     "KeyError: 'sku'",
     "Exit code 137",
+    VALIDATION % (1, '{"loc": ["price"], "msg": "Field required"}'),
     "503 Server Error: Unavailable for url: https://pay.example.com/items/17",
 ]
 
