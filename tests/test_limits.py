@@ -224,6 +224,9 @@ TRIALS = {
             "trajectories/import/", json.dumps([traces.user("Hi"), traces.says("Hi")]), "a.json"
         ),
     ),
+    "patterns in an app's redaction": lambda t, n: t.post(
+        "redactions/", app=f"app-{n}", patterns=[{"name": name, "pattern": name} for name in names(n)]
+    ),
     "cases in a set or a file": lambda t, n: t.upload(f"{t.team.path}import/", lines("input\n", "Q{}\n", n)),
     "characters in a case's context": lambda t, n: t.case(context={"messages": [traces.user("x" * n)]}),
     "variables in a case": lambda t, n: t.case(variables=dict.fromkeys(names(n), "")),

@@ -1,6 +1,7 @@
 """Writes trajectories as OTLP/JSON that imports again as the same conversations. Start at `export_lines`."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from evalplatform.core.db.bulk_sql import chunks
@@ -24,7 +25,7 @@ def export_lines(trajectory_ids: Iterable[int]) -> Iterator[bytes]:
     """Yields lines of JSONL, each of which is one export request. It holds only a few spans at a time."""
     for ids in chunks(trajectory_ids, SPANS_AT_ONCE):
         trajectories = Trajectory.objects.only("app", "environment", "external_id").in_bulk(ids)
-        stored = StoredSpan.objects.filter(trace__trajectory__in=ids).order_by("trace__trajectory", "pk")
+        stored = StoredSpan.objects.filter(trajectory__in=ids).order_by("trajectory_id", "pk")
         for span_ids in chunks(list(stored.values_list("pk", flat=True)), SPANS_AT_ONCE):
             rows = list(stored.filter(pk__in=span_ids).select_related("trace"))
             yield from _lines(_exported_spans(rows, trajectories))
@@ -44,9 +45,12 @@ def _lines(spans: list[Span]) -> Iterator[bytes]:
 
 def _exported_spans(rows: list[StoredSpan], trajectories: dict[int, Trajectory]) -> list[Span]:
     contents = ContentLoader()
+    # If one is deleted meanwhile, the others are loaded one by one below.
+    with suppress(NotFound):
+        contents.load_spans(rows)
     spans = []
     for stored in rows:
-        trajectory = trajectories[stored.trace.trajectory_id]
+        trajectory = trajectories[stored.trajectory_id]
         try:
             span = contents.span(stored)
             if stored.summary.dialect == exported_file.NAME:

@@ -163,6 +163,9 @@ class BulkRows:
             "prompt_version=1",
             "since=2025-01-01&has_turns=true",
             "until=2025-10-09",
+            "app=default&environment=production",
+            "ordering=-fee&has_turns=true",
+            "ordering=-duration&app=default&model=gpt-4o",
             "q=order&model=gpt-4o&prompt=support&prompt_version=1&mark=model_error",
         ]
         ledger_filters = [

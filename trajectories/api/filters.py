@@ -13,6 +13,7 @@ from evalplatform.core.api.validation import refusal_from, refuse_unknown_names
 from trajectories import search
 from trajectories.models import ContentReference, Facet, Mark, StoredSpan, Trace, Trajectory
 from trajectories.parsing.model_names import undated
+from trajectories.redaction.rules import stored_forms
 from trajectories.search.terms import hex_id_in, query_terms
 from trajectories.selectors.listing import facet_values
 from trajectories.storage.summaries import MAX_LABEL
@@ -41,6 +42,19 @@ def _with_facet(kind: str, **value: Any) -> Q:
     return Q(Exists(facets.filter(trajectory=OuterRef("pk"))))
 
 
+def _stored_labels(value: str) -> list[str]:
+    """An id may be stored as it was sent, or with a stand-in."""
+    return [form[:MAX_LABEL] for form in stored_forms(value)]
+
+
+def _having_text(text: str) -> Q:
+    matches = Q(external_id__icontains=text) | _with_facet("end_user", value=text)
+    if terms := query_terms(text):
+        references = ContentReference.objects.filter(content__in=search.backend().matching(terms))
+        matches |= Q(pk__in=references.values("trajectory"))
+    return matches
+
+
 class EndedBefore(Since):
     """With `since`, this keeps the trajectories that were last active in a period."""
 
@@ -57,7 +71,7 @@ class TrajectoryFilter(django_filters.FilterSet):
     release = django_filters.CharFilter(method="by_facet")
     tag = django_filters.CharFilter(method="by_facet")
     mark = django_filters.ChoiceFilter(choices=Mark.choices, method="by_facet")
-    end_user = django_filters.CharFilter(method="by_facet")
+    end_user = django_filters.CharFilter(method="by_end_user")
     model = django_filters.CharFilter(method="by_model", help_text=_("With or without its date."))
     prompt = django_filters.CharFilter(method="by_facet", help_text=_("A prompt's name."))
     prompt_version = django_filters.CharFilter(method="by_prompt_version")
@@ -87,7 +101,10 @@ class TrajectoryFilter(django_filters.FilterSet):
         return rows.order_by(direction(nulls_last=True), "-ended_at", "-id")
 
     def by_conversation(self, rows: Trajectories, name: str, value: str) -> Trajectories:
-        return rows.filter(external_id=value[:MAX_LABEL])
+        return rows.filter(external_id__in=_stored_labels(value))
+
+    def by_end_user(self, rows: Trajectories, name: str, value: str) -> Trajectories:
+        return rows.filter(_with_facet(name, value__in=_stored_labels(value)))
 
     def by_facet(self, rows: Trajectories, name: str, value: str) -> Trajectories:
         return rows.filter(_with_facet(name, value=value[:MAX_LABEL]))
@@ -106,13 +123,12 @@ class TrajectoryFilter(django_filters.FilterSet):
         return rows.filter(turn_count__gt=0) if value else rows.filter(turn_count=0)
 
     def by_text(self, rows: Trajectories, name: str, text: str) -> Trajectories:
-        matches = Q(external_id__icontains=text) | _with_facet("end_user", value=text)
+        matches = Q()
+        for form in stored_forms(text):
+            matches |= _having_text(form)
         if hex_id := hex_id_in(text):
             matches |= Q(pk__in=Trace.objects.filter(hex_id=hex_id).values("trajectory"))
             matches |= Q(pk__in=StoredSpan.objects.filter(hex_id=hex_id).values("trace__trajectory"))
-        if terms := query_terms(text):
-            references = ContentReference.objects.filter(content__in=search.backend().matching(terms))
-            matches |= Q(pk__in=references.values("trajectory"))
         return rows.filter(matches)
 
 

@@ -12,6 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from evalplatform.core.accounts.roles import Ability
+from evalplatform.core.api.pagination import NumberedPages
 from evalplatform.core.api.responses import as_json, described, respond, serializer_for
 from evalplatform.core.api.validation import validated
 from trajectories import actions
@@ -27,6 +28,7 @@ from trajectories.api.turns import TurnRoutes
 from trajectories.exporting import export_lines
 from trajectories.fees import price_trajectories
 from trajectories.models import Store, Trajectory
+from trajectories.redaction.keys import lost_key_warning
 from trajectories.selectors.index import TrajectoryIndex, trajectory_index
 from trajectories.selectors.listing import TraceChoices, TrajectoryRow, filter_choices, trajectory_rows
 from trajectories.storage.erasing import past_retention
@@ -34,6 +36,23 @@ from trajectories.storage.refreshing import refresh_for_reader
 
 # A list that is sorted by fee first prices what has only just arrived, for at most this long.
 MAX_PRICING_SECONDS = 0.2
+# A real value in one of these is looked for by its stand-in too.
+SEARCHES = {"q", "end_user", "external_id"}
+
+
+class PagesWithWarning(NumberedPages):
+    def get_paginated_response(self, data: Any) -> Response:
+        response = super().get_paginated_response(data)
+        is_search = self.request is not None and SEARCHES & self.request.query_params.keys()
+        if is_search and (warning := lost_key_warning()):
+            response.data["warning"] = warning
+        return response
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        page_schema = super().get_paginated_response_schema(schema)
+        description = str(_("It says why the search may have missed something."))
+        page_schema["properties"]["warning"] = {"type": "string", "description": description}
+        return page_schema
 
 
 @dataclass
@@ -56,6 +75,7 @@ class TrajectoryViewSet(TurnRoutes):
     queryset = Trajectory.objects.all()
     serializer_class = serializer_for(TrajectoryRow)
     filterset_class = TrajectoryFilter
+    pagination_class = PagesWithWarning
 
     def get_queryset(self) -> Any:
         # Events that came before their span make a trajectory with nothing to show yet.

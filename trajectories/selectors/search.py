@@ -10,12 +10,14 @@ from typing import Literal
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from evalplatform.core.api.responses import described
+from evalplatform.core.api.responses import described, omitted_when_none
 from evalplatform.core.db.bulk_sql import rows_among
 from evalplatform.core.text.canonical import unwrapped
 from trajectories import search
 from trajectories.assembly.outline import Turn
 from trajectories.models import ContentReference, Facet, StoredSpan
+from trajectories.redaction.keys import lost_key_warning
+from trajectories.redaction.rules import stored_forms
 from trajectories.search.terms import find_terms, hex_id_in, normalised, query_terms, unescaped
 from trajectories.selectors.reader import TrajectoryReader
 from trajectories.storage.pieces import Ref
@@ -47,6 +49,7 @@ class SearchMatch(MatchExcerpt):
 class SearchMatches:
     count: int
     results: list[SearchMatch]
+    warning: str | None = omitted_when_none(_("It says why the search may have missed something."))
 
 
 @dataclass
@@ -59,11 +62,15 @@ class TurnText:
 
 
 def search_trajectory(reader: TrajectoryReader, query: str) -> SearchMatches:
-    searcher = TrajectorySearcher(reader, query)
-    matches = list(searcher.in_turns())
+    searchers = [TrajectorySearcher(reader, form) for form in stored_forms(query)]
+    matches: list[SearchMatch] = []
+    for searcher in searchers:
+        matches += searcher.in_turns()
+    matches.sort(key=lambda match: match.turn or 0)
     if not matches:
-        matches = [*searcher.in_ids(), *searcher.in_spans()]
-    return SearchMatches(count=len(matches), results=matches[:MAX_MATCHES])
+        for searcher in searchers:
+            matches += [*searcher.in_ids(), *searcher.in_spans()]
+    return SearchMatches(count=len(matches), results=matches[:MAX_MATCHES], warning=lost_key_warning())
 
 
 class NewTexts:

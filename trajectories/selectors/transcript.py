@@ -23,6 +23,7 @@ class TranscriptTool:
 
 @dataclass
 class TranscriptTurn:
+    id: int
     number: int
     agent: str
     marks: list[MarkName]
@@ -62,6 +63,7 @@ def _tell(reader: TrajectoryReader, turn: Turn, previous: Turn | None) -> Transc
     tools = [TranscriptTool(found.name, found.outcome or None) for found in turn.retrievals]
     tools += [TranscriptTool(tool_use.name, tool_use.outcome or None) for tool_use in turn.tool_uses]
     return TranscriptTurn(
+        id=turn.span,
         number=turn.number,
         agent=turn.agent,
         marks=turn.marks,

@@ -114,7 +114,7 @@ export function showTrajectories() {
     ];
   }
 
-  function results({ count: total, next, results: rows }: PaginatedTrajectoryRowList) {
+  function results({ count: total, next, results: rows, warning }: PaginatedTrajectoryRowList) {
     const number = Number(query().get("page") ?? 1);
     const button = (label: string, values: Record<string, string>, style = "ep-button") =>
       html`<button class=${style} @click=${() => change(values)}>${label}</button>`;
@@ -144,7 +144,7 @@ export function showTrajectories() {
     const compareHint = picked.length
       ? gettext("Tick one more to compare.")
       : gettext("Tick two to compare them.");
-    return html`<div class="ep-row ep-spread">
+    return html`${errorNote(warning)}<div class="ep-row ep-spread">
         <p class="ep-row" role="status">
           <strong>${fill(label, { count: count(total) })}</strong>
           ${countWithoutTurns ? button(fill(withoutTurnsLabel, { count: count(countWithoutTurns) }), { has_turns: "false" }, "ep-link ep-opener") : nothing}

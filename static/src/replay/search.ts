@@ -84,12 +84,13 @@ export class TrajectorySearch {
 
   results() {
     if (this.searching.error || !this.found) return errorNote(this.searching.error?.message);
-    const { count, results } = this.found;
+    const { count, results, warning } = this.found;
     const label = results[0]?.turn
       ? ngettext("Found in %(count)s message.", "Found in %(count)s messages.", count)
       : gettext("Found outside the turns' messages.");
     const limitNote = fill(gettext("The first %(count)s are listed."), { count: results.length });
     return html`<div id="matches">
+      ${errorNote(warning)}
       <p class="ep-muted" role="status">
         ${count ? fill(label, { count }) : gettext("No turn has this text.")} ${count > results.length ? limitNote : nothing}
       </p>

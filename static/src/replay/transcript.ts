@@ -4,7 +4,7 @@ import { html, nothing } from "lit-html";
 import { get } from "../shared/api";
 import { count } from "../shared/format";
 import { fill } from "../shared/i18n";
-import { Activity, errorNote, loadingNote } from "../shared/page";
+import { Activity, errorNote, loadingNote, pageData } from "../shared/page";
 import type { PlainMessage, TrajectoryIndex, TranscriptPart, TranscriptTurn } from "../shared/schema";
 import { Texts } from "./texts";
 import { markBadge, roleWord } from "./words";
@@ -41,6 +41,7 @@ export class Transcript {
   }
 
   private turn(turn: TranscriptTurn, hasAgents: boolean) {
+    const { newCase } = pageData<{ newCase: string }>();
     const tools = [...new Set(turn.tools.map((tool) => tool.name))].join(", ");
     const isUnrecorded = !(turn.reply || turn.error || tools);
     return html`${turn.before.map((message) => this.message(message))}
@@ -50,6 +51,7 @@ export class Transcript {
         ${this.turnLink(turn.number, fill(gettext("Turn %(number)s"), { number: turn.number }))}
         ${tools ? fill(gettext("Calls %(tool)s"), { tool: tools }) : nothing}
         ${isUnrecorded ? gettext("No reply was recorded.") : nothing} ${turn.marks.map((mark) => markBadge(mark))}
+        ${turn.reply ? html`<a class="ep-link" href="${newCase}?kind=turn&id=${turn.id}">${gettext("Save as case")}</a>` : nothing}
       </p>
       ${turn.afterwards.map((message) => this.message(message))}`;
   }
