@@ -159,3 +159,31 @@ def small_traces(count: int, *, seed: int) -> Iterator[bytes]:
         if len(spans) == SPANS_IN_A_BATCH or number == count - 1:
             yield encoded(spans)
             spans = []
+
+
+def lone_exchanges(
+    count: int, *, seed: int, words: int, session: str | None = None, root: Span | None = None
+) -> Iterator[list[Span]]:
+    """Yields exchanges of six spans, each with two model calls and no history of the others.
+
+    Each is a conversation of its own, unless they have one `session`. With a `root` they are one trace too.
+    """
+    writer = TrafficWriter(seed)
+    prompt = system(TrafficWriter(0).text(4 * words))
+    for number in range(count):
+        attributes = {"session.id": session or f"{seed}-{number}", "user.id": f"user-{number % 5000}"}
+        agent = writer.span(root, "agent", {"openinference.span.kind": "AGENT", **attributes})
+        history = [prompt, user(writer.text(words))]
+        arguments = {"order": f"SO-{seed}-{number}"}
+        request = asks("orders", arguments, f"call-{number}")
+        asking = writer.span(agent, "chat", _model_call_attributes(history, request, tools=[]))
+        notes = writer.text(2 * words)
+        tool_attributes = {"openinference.span.kind": "TOOL", "tool.name": "orders", "input.value": arguments}
+        error = "Error: the order is closed" if number % 700 == FAILING_EXCHANGE else ""
+        tool = writer.span(agent, "tool", {**tool_attributes, "output.value": notes}, error)
+        search = writer.span(tool, "search", _retrieval_attributes([notes]))
+        history += [request, result(notes, f"call-{number}")]
+        answer = says(writer.text(2 * words))
+        answering = writer.span(agent, "chat", _model_call_attributes(history, answer, tools=[]))
+        formatting = writer.span(agent, "format", {"openinference.span.kind": "CHAIN"})
+        yield [agent, asking, tool, search, answering, formatting]

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from drills import full_disk, machines, memory_cap, recovery, soak
+from drills import endless, full_disk, machines, memory_cap, recovery, soak
 from drills.faults import FAULTS
 from drills.promises import CannotRun, Promise
 
@@ -21,6 +21,7 @@ LIMIT_SECONDS = 420
 # Each takes a folder and `on_postgresql`.
 DRILLS: dict[str, Callable[..., Iterator[Promise]]] = {
     **{name: partial(recovery.drill, fault) for name, fault in FAULTS.items()},
+    "endless": endless.drill,
     "full-disk": full_disk.drill,
     "memory-cap": memory_cap.drill,
 }

@@ -1,4 +1,4 @@
-"""Builds the web process's ASGI application: static files, then Django's pages, and the STOMP socket."""
+"""Builds the web process's ASGI application: exports of traces, static files, pages, and the STOMP socket."""
 
 import os
 
@@ -15,6 +15,7 @@ from django.contrib.staticfiles.finders import AppDirectoriesFinder  # noqa: E40
 from servestatic import ServeStaticASGI, utils  # noqa: E402
 
 from evalplatform.jobs.consumer import StompConsumer  # noqa: E402
+from trajectories.otlp.grouped_exports import GroupedExports  # noqa: E402
 
 # Each block is a trip to a thread, and a first visit loads 1.3 MB.
 utils.ASGI_BLOCK_SIZE = 2**19
@@ -26,7 +27,7 @@ for storage in reversed(AppDirectoriesFinder().storages.values()):
 
 application = ProtocolTypeRouter(
     {
-        "http": pages_and_assets,
+        "http": GroupedExports(pages_and_assets),
         "websocket": CookieMiddleware(StompConsumer.as_asgi()),
     }
 )

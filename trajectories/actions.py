@@ -26,6 +26,7 @@ from trajectories.dialects import read_span
 from trajectories.importing import read_parts
 from trajectories.models import Rerun, Store, Trajectory
 from trajectories.otlp.batches import SpanBatch
+from trajectories.redaction.late_apps import redact_earlier_spans
 from trajectories.redaction.rules import current_redactors, redactor_for
 from trajectories.redaction.spans import redact_batch
 from trajectories.rerunning.playback import PlannedRerun, TrajectoryPlayback
@@ -41,9 +42,10 @@ def receive_batch(*, actor: User, batch: SpanBatch) -> None:
     """Stores what an exporter sent. This is not audited, since one sends a batch every few seconds."""
     require(actor, Ability.SEND_TRACES)
     if batch.spans or batch.events:
-        redact_batch(batch, actor.binding, current_redactors())
+        redacted = redact_batch(batch, actor.binding, current_redactors())
         parsed_spans = [read_span(span) for span in batch.spans]
-        store_spans(parsed_spans, batch.events, binding=actor.binding)
+        store_spans(parsed_spans, batch.events, binding=actor.binding, assemble_behind=True)
+        redact_earlier_spans(redacted)
 
 
 def import_file(*, actor: Actor, name: str, file: Any, app: str = "", environment: str = "") -> list[int]:
@@ -56,7 +58,8 @@ def import_file(*, actor: Actor, name: str, file: Any, app: str = "", environmen
     binding = Binding(bound.app or checked_name(app), bound.environment or checked_name(environment))
     ids = []
     for part in read_parts(name, file, binding):
-        ids += store_spans(part.spans, part.events, part.labels, binding)
+        ids += store_spans(part.spans, part.events, part.labels, binding, is_imported=True)
+        redact_earlier_spans(part.redacted)
     # A later part may have moved an earlier part's trace into another trajectory.
     remaining = {pk for (pk,) in rows_among(Trajectory.objects.all(), "pk", set(ids), "pk")}
     ids = [pk for pk in dict.fromkeys(ids) if pk in remaining]
@@ -89,9 +92,9 @@ def delete_end_users_traces(*, actor: User, end_user: str) -> int:
 
 def delete_trajectory(*, actor: User, trajectory: Trajectory) -> None:
     require(actor, Ability.ADMINISTER)
-    with transaction.atomic():
-        erasing.erase(Trajectory.objects.filter(pk=trajectory.pk))
-        audit(actor, "trajectory.delete", trajectory)
+    # A long one is deleted in many transactions, so the entry is written first and cannot be lost.
+    audit(actor, "trajectory.delete", trajectory)
+    erasing.erase(Trajectory.objects.filter(pk=trajectory.pk))
 
 
 def plan_rerun(

@@ -57,7 +57,7 @@ class TrajectoryAdmin(PageAdmin):
             "trajectory",
             _("Trajectory"),
             id=get_object_or_404(Trajectory.objects.only("pk"), pk=pk).pk,
-            preload=reverse("api:trajectory-detail", args=[int(pk)]),
+            preload=reverse("api:trajectory-detail", args=[int(pk)]) + f"?around={int(number or 0)}",
             models=model_choices(),
             mayDelete=can(request.user, Ability.ADMINISTER),
         )

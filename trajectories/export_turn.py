@@ -20,7 +20,7 @@ from trajectories.assembly.results import answered_calls
 from trajectories.costs import TracePrices
 from trajectories.models import StoredSpan
 from trajectories.rerunning.recorded_request import recorded_request
-from trajectories.selectors.reader import TrajectoryReader, find_turn
+from trajectories.selectors.reader import NEAR_TURNS, TrajectoryReader, find_turn
 from trajectories.storage.summaries import StoredCall
 
 
@@ -105,7 +105,7 @@ def exchange_of(span: StoredSpan) -> Exchange:
 def _tool_loop(reader: TrajectoryReader, turn: Turn) -> list[Turn]:
     """Returns the turn, and the same agent's next turns for as long as they follow on tool calls."""
     loop = [turn]
-    for later in reader.turns[turn.number :]:
+    for later in reader.turns[turn.number : turn.number + NEAR_TURNS]:
         last = loop[-1]
         if later.previous == last.number and not later.is_fresh and reader.tool_calls(last):
             loop.append(later)
@@ -154,7 +154,7 @@ def _recorded_calls(reader: TrajectoryReader, loop: list[Turn]) -> list[Recorded
         if answered:
             text = reader.storable_text(history[position].text)
             outside_loop[answered.signature] = RecordedCall(_as_tool_call(reader, answered), text)
-    for turn in reader.turns:
+    for turn in reader.turns_near(first):
         if turn.agent != first.agent:
             continue
         for tool_use, call in zip(turn.tool_uses, reader.tool_calls(turn), strict=False):

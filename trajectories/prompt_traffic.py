@@ -11,6 +11,7 @@ from evalplatform.core.rounding import round_half_up
 from trajectories.assembly.outline import Turn
 from trajectories.deployments import PRODUCTION
 from trajectories.models import Facet, Mark, StoredSpan, Trajectory
+from trajectories.storage.refreshing import refresh_for_reader
 from trajectories.storage.summaries import stored_tokens
 from trajectories.storage.summarising import prompt_facet
 
@@ -32,6 +33,7 @@ class Traffic:
 
 def traffic_of(name: str, version: int, since: datetime, environment: str = PRODUCTION) -> Traffic:
     """Sums up the calls that have used this version since a time, in an environment's latest trajectories."""
+    refresh_for_reader()
     facets = Facet.objects.filter(kind="prompt_version", value=prompt_facet(name, str(version)))
     trajectories = Trajectory.objects.filter(
         pk__in=facets.values("trajectory"), environment=environment, ended_at__gte=since

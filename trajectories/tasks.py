@@ -6,7 +6,7 @@ from trajectories.fees import price_trajectories
 from trajectories.models import Store
 from trajectories.storage.cleaning_up import clean_up
 from trajectories.storage.erasing import erase, past_retention
-from trajectories.storage.refreshing import refresh_stale
+from trajectories.storage.refreshing import refresh_grown, refresh_stale
 
 MAX_ERASING_SECONDS = 1
 MAX_PRICING_SECONDS = 1
@@ -21,6 +21,10 @@ def erase_expired() -> None:
 def refresh_some_stale() -> None:
     """Assembles what the writers have left, so that a reader seldom has to wait for that."""
     refresh_stale(seconds=MAX_REFRESHING_SECONDS)
+
+
+def refresh_some_grown() -> None:
+    refresh_grown(seconds=MAX_REFRESHING_SECONDS)
 
 
 def clean_up_some() -> None:

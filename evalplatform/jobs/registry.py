@@ -7,6 +7,7 @@ from typing import Any
 from evalplatform.core.errors import Refusal
 from evalplatform.core.models import User
 from evalplatform.jobs.models import Work, WorkQuerySet
+from evalplatform.jobs.summons import Summons
 
 
 @dataclass(frozen=True)
@@ -44,5 +45,7 @@ work_kinds: list[WorkKind] = []
 topics: dict[str, Topic] = {}
 periodic_tasks: list[Callable[[], object]] = []
 """These run every few seconds, on every machine that has workers."""
+summoned_tasks: dict[Summons, Callable[[], object]] = {}
+"""The supervisor runs each of these as soon as one of its children sends the summons."""
 warm_ups: list[Callable[[], None]] = []
 """These do the slow imports once, before the server's processes are forked."""

@@ -25,6 +25,8 @@ from evalplatform.logs import log_as, unbuffer_output
 logger = logging.getLogger(__name__)
 
 PERIODIC_SECONDS = 5
+REST_SECONDS = 0.1
+LOOKS_IN_A_REST = 4
 SILENT_SECONDS = 30
 RESTART_SECONDS = 1
 STOP_SECONDS = 2
@@ -163,6 +165,14 @@ def _run_periodic_tasks(tasks: list[Callable[[], object]]) -> None:
             logger.exception("A periodic task failed")
 
 
+def _run_summoned_tasks_or_rest() -> None:
+    for _look in range(LOOKS_IN_A_REST):
+        if tasks := [task for summons, task in registry.summoned_tasks.items() if summons.take()]:
+            _run_periodic_tasks(tasks)
+            return
+        time.sleep(REST_SECONDS / LOOKS_IN_A_REST)
+
+
 class Supervisor:
     """Runs the front and the web process if it is given a socket, and a cluster for each served lane."""
 
@@ -183,6 +193,8 @@ class Supervisor:
             signal.signal(signal_number, self._request_stop)
         for warm_up in registry.warm_ups:
             warm_up()
+        for summons in registry.summoned_tasks:
+            summons.listen()
         # The collector would write to every shared page, and so copy it into each child.
         gc.freeze()
 
@@ -201,7 +213,7 @@ class Supervisor:
                 if not has_announced and all(server.has_shown_life() for server in self._servers):
                     on_ready()
                     has_announced = True
-                time.sleep(0.1)
+                _run_summoned_tasks_or_rest()
         finally:
             self._stop()
 

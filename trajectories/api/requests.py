@@ -39,6 +39,16 @@ class TrajectorySearchQuerySerializer(serializers.Serializer):
     q = serializers.CharField(max_length=MAX_QUERY_LENGTH)
 
 
+class IndexQuerySerializer(serializers.Serializer):
+    around = serializers.IntegerField(
+        min_value=0,
+        default=None,
+        help_text=_(
+            "List only the thousand turns that include this one. 0 stands for the first marked turn."
+        ),
+    )
+
+
 class TranscriptQuerySerializer(serializers.Serializer):
     start = serializers.IntegerField(min_value=1, default=1, help_text=_("The number of the first turn."))
 

@@ -19,6 +19,7 @@ from trajectories import actions
 from trajectories.api.filters import TrajectoryFilter
 from trajectories.api.requests import (
     EndUserSerializer,
+    IndexQuerySerializer,
     RetentionQuerySerializer,
     RetentionSerializer,
     TraceFileSerializer,
@@ -102,10 +103,11 @@ class TrajectoryViewSet(TurnRoutes):
         ids = list(self.filter_queryset(self.get_queryset()).values_list("pk", flat=True))
         return StreamedLines(export_lines(ids), "trajectories.otlp.jsonl")
 
-    @extend_schema(responses=serializer_for(TrajectoryIndex))
+    @extend_schema(parameters=[IndexQuerySerializer], responses=serializer_for(TrajectoryIndex))
     def retrieve(self, request: Request, pk: str) -> Response:
         """Returns the index of a trajectory's turns. It has no message's text."""
-        return respond(trajectory_index(self.refreshed(pk)))
+        query = validated(IndexQuerySerializer, request.query_params)
+        return respond(trajectory_index(self.refreshed(pk), query["around"]))
 
     def destroy(self, request: Request, pk: str) -> Response:
         actions.delete_trajectory(actor=self.actor, trajectory=self.get_object())
@@ -128,6 +130,7 @@ class TrajectoryViewSet(TurnRoutes):
     @action(detail=False)
     def choices(self, request: Request) -> Response:
         """Returns the apps, models, prompt versions and other values that the list can be filtered by."""
+        refresh_for_reader()
         return respond(filter_choices())
 
     @extend_schema(parameters=[RetentionQuerySerializer], responses=serializer_for(RetentionState))

@@ -149,8 +149,8 @@ class TurnRoutes(Resource):
         """Lists the spans depth first, trace by trace."""
         reader = self.reader(pk)
         query = validated(WaterfallQuerySerializer, request.query_params)
-        trace = reader.turn(query["turn"]).trace if "turn" in query else None
-        return self.paged(waterfall(reader, trace), lambda row: row)
+        turn = reader.turn(query["turn"]) if "turn" in query else None
+        return self.paged(waterfall(reader, turn), lambda row: row)
 
     @extend_schema(parameters=[SPAN_ID], responses=serializer_for(SentSpan))
     @action(detail=True, url_path=SPAN_PATH)

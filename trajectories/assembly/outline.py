@@ -9,10 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from trajectories.storage.pieces import compress
 from trajectories.storage.summaries import KEPT_BY_PROVIDER, MarkName, ToolOutcome
 
 # A turn's tool uses are stored under this key.
 TOOL_USES_KEY = "actions"
+ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
 @dataclass
@@ -126,6 +128,12 @@ class Outline:
                 return turn.number
         return None
 
+    def marked_after(self, number: int) -> int | None:
+        return next((turn.number for turn in self.turns[number:] if turn.marks), None)
+
+    def marked_before(self, number: int) -> int | None:
+        return next((turn.number for turn in reversed(self.turns[: number - 1]) if turn.marks), None)
+
     def pack(self) -> bytes:
         return pack_json(self.as_json())
 
@@ -157,7 +165,7 @@ def first_changed_turn(old: Sequence[Turn], new: Sequence[Turn]) -> int:
 
 
 def pack_json(value: Any) -> bytes:
-    return zlib.compress(json.dumps(value, separators=(",", ":")).encode())
+    return compress(ENCODER.encode(value).encode())
 
 
 def unpack_json(packed: bytes | memoryview) -> Any:

@@ -10,7 +10,7 @@ from trajectories.assembly.outline import Retrieval, Turn
 from trajectories.diffing.changes import ChangeCollector, InputChange
 from trajectories.diffing.fields import ChangeType
 from trajectories.selectors.previews import SHORT_PREVIEW_LENGTH
-from trajectories.selectors.reader import TrajectoryReader
+from trajectories.selectors.reader import NEAR_TURNS, TrajectoryReader
 from trajectories.storage.summaries import FAILED, StoredDocument
 
 
@@ -58,7 +58,7 @@ def _retrievals_for_input(reader: TrajectoryReader, turn: Turn) -> dict[str, lis
 
 def _earlier_retrievals(reader: TrajectoryReader, turn: Turn, retriever: str) -> list[Retrieval]:
     earlier = reader.previous(turn)
-    while earlier:
+    while earlier and turn.number - earlier.number <= NEAR_TURNS:
         by_retriever = _retrievals_for_input(reader, earlier)
         if retriever in by_retriever:
             return by_retriever[retriever]

@@ -61,7 +61,7 @@ def export(request: HttpRequest, signal: str) -> HttpResponse:
         if request.method != "POST":
             raise _refusal(405, "method_not_allowed", _("Send this route a POST."))
         sender = _sender(request)
-        batch = _read_batch(request, signal)
+        batch = read_batch(request, signal, MAX_BODY_BYTES)
         if batch.rejections and len(batch.rejections) == batch.record_count:
             raise Refusal(batch.rejection_message)
         receive_batch(actor=sender, batch=batch)
@@ -105,14 +105,14 @@ def _sender(request: HttpRequest) -> User:
     return user
 
 
-def _read_batch(request: HttpRequest, signal: str) -> SpanBatch:
+def read_batch(request: HttpRequest, signal: str, max_bytes: int) -> SpanBatch:
     if request.content_type not in (PROTOBUF, JSON):
         detail = _("The content type must be %(protobuf)s or %(json)s.") % {
             "protobuf": PROTOBUF,
             "json": JSON,
         }
         raise _refusal(415, "unsupported_media_type", detail)
-    body = read_body(request, MAX_BODY_BYTES)
+    body = read_body(request, max_bytes)
     if request.content_type == PROTOBUF:
         return from_protobuf.read_traces(body) if signal == "traces" else from_protobuf.read_logs(body)
     document = json_in(body)

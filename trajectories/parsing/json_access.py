@@ -34,18 +34,24 @@ def first_list(source: Mapping[str, Any], *names: str) -> list[Any] | None:
 
 def text_of(source: Mapping[str, Any], *names: str) -> str:
     """Returns the first of these names' values as text, or an empty text."""
-    return as_text(first_of(source, *names))
+    # Most names are missing, and every span asks for dozens, so this does not go through `first_of`.
+    for name in names:
+        if name in source and (text := as_text(source[name])):
+            return text
+    return ""
 
 
 def as_dict(value: Any) -> dict[str, Any]:
     """Returns the object that a value is, or holds as JSON text. Anything else gives an empty one."""
-    value = parsed(value)
+    if isinstance(value, str):
+        value = parsed(value)
     return value if isinstance(value, dict) else {}
 
 
 def as_list(value: Any) -> list[Any]:
     """Returns the list that a value is, or holds as JSON text. Anything else gives an empty one."""
-    value = parsed(value)
+    if isinstance(value, str):
+        value = parsed(value)
     return value if isinstance(value, list) else []
 
 

@@ -116,6 +116,13 @@ def _is_pair(item: Any) -> bool:
     return isinstance(item[0], str) and item[0] in KNOWN_ROLES
 
 
+def _is_plain(item: Any) -> bool:
+    """Tells whether this is only a role and a text, as most messages are, which then need no taking apart."""
+    if not isinstance(item, dict) or len(item) != 2:
+        return False
+    return item.get("role") in ("system", "user", "assistant") and isinstance(item.get("content"), str)
+
+
 def _is_model_item(item: dict[str, Any]) -> bool:
     """Tells whether this is a reply's reasoning or call, which the Responses API lists as items apart."""
     kind = text_of(item, "type")
@@ -238,6 +245,8 @@ def _read_parts(content: Any) -> _MessageParts:
 
 def _read_item(item: Any, default_role: str) -> list[Message]:
     """Reads one recorded message. Each tool result inside it becomes a message of its own."""
+    if _is_plain(item):
+        return [Message(item["role"], item["content"])]
     if _is_pair(item):
         item = {"role": item[0], "content": item[1]}
     elif isinstance(item, dict) and item.keys() == {"parts"}:

@@ -56,7 +56,7 @@ class TrajectoryPlayback:
                 self._latest[call.signature] = RecordedToolResult(
                     turn=0, result=message.id, error="", failed=message.outcome == FAILED
                 )
-        for turn in reader.turns:
+        for turn in reader.turns_near(start):
             for tool_use in turn.tool_uses:
                 recorded = self._result_of(turn, tool_use)
                 if recorded is None:

@@ -89,7 +89,8 @@ def _with_recorded_state(
 ) -> list[StoredMessage]:
     """Adds the reasoning and signatures that an exporter recorded only on the turn that gave each reply."""
     replies_by_key: dict[int, list[StoredMessage]] = defaultdict(list)
-    for reply in _replies_of(reader, reader.turns[: turn.number - 1]):
+    earlier_turns = [earlier for earlier in reader.turns_near(turn) if earlier.number < turn.number]
+    for reply in _replies_of(reader, earlier_turns):
         replies_by_key[reply.key].append(reply)
     completed = []
     for message in history:
@@ -128,7 +129,7 @@ def _with_state_of(reply: StoredMessage, message: StoredMessage) -> StoredMessag
 
 def _inferred_tools(reader: TrajectoryReader, turn: Turn) -> list[dict[str, Any]]:
     """Infers tools from the calls in a log that has no definitions, without which a model calls nothing."""
-    agent_turns = [candidate for candidate in reader.turns if candidate.agent == turn.agent]
+    agent_turns = [candidate for candidate in reader.turns_near(turn) if candidate.agent == turn.agent]
     if any(agent_turn.tools for agent_turn in agent_turns):
         return []
     calls = []

@@ -5,13 +5,15 @@ from datetime import datetime
 
 from django.utils.translation import gettext_lazy as _
 
-from evalplatform.core.api.responses import described
+from evalplatform.core.api.responses import described, omitted_when_none
 from evalplatform.usage.totals import Usage
 from trajectories.assembly.outline import Turn
 from trajectories.costs import TracePrices
 from trajectories.models import Trajectory
 from trajectories.selectors.capture_advice import capture_advice
 from trajectories.storage.summaries import CAPTURE_OFF, MarkCount, MarkName, PromptUsed, TrajectorySummary
+
+TURNS_IN_A_PART = 1000
 
 
 @dataclass(kw_only=True)
@@ -52,6 +54,8 @@ class TrajectoryIndex(TrajectoryHead):
     unknown_cost_calls: int
     capture_advice: str | None
     turns: list[TurnRow]
+    marked_before: int | None = omitted_when_none(_("The nearest marked turn before those that are listed."))
+    marked_after: int | None = omitted_when_none(_("The nearest marked turn after those that are listed."))
 
 
 def trajectory_head(trajectory: Trajectory) -> TrajectoryHead:
@@ -76,9 +80,17 @@ def trajectory_head(trajectory: Trajectory) -> TrajectoryHead:
     )
 
 
-def trajectory_index(trajectory: Trajectory) -> TrajectoryIndex:
-    turns = trajectory.outline.turns
-    total = TracePrices().total(trajectory.outline)
+def trajectory_index(trajectory: Trajectory, around: int | None = None) -> TrajectoryIndex:
+    """Lists every turn, or only the part that has the turn `around`, where 0 is the first marked turn."""
+    outline = trajectory.outline
+    start = 0
+    stop = len(outline.turns)
+    if around is not None and stop > TURNS_IN_A_PART:
+        number = min(around or outline.marked_after(0) or 1, stop)
+        start = (number - 1) // TURNS_IN_A_PART * TURNS_IN_A_PART
+        stop = min(start + TURNS_IN_A_PART, stop)
+    turns = outline.turns[start:stop]
+    total = TracePrices().total(outline)
     uncaptured = [turn for turn in turns if turn.gap == CAPTURE_OFF]
     return TrajectoryIndex(
         **vars(trajectory_head(trajectory)),
@@ -86,6 +98,8 @@ def trajectory_index(trajectory: Trajectory) -> TrajectoryIndex:
         unknown_cost_calls=total.unknown_cost_calls,
         capture_advice=capture_advice(uncaptured[0]) if uncaptured else None,
         turns=[turn_row(turn) for turn in turns],
+        marked_before=outline.marked_before(start + 1) if start else None,
+        marked_after=outline.marked_after(stop) if stop < len(outline.turns) else None,
     )
 
 

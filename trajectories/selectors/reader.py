@@ -1,5 +1,6 @@
 """Reads one trajectory: its turns, their messages, and previews of their texts."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.urls import reverse
@@ -22,6 +23,8 @@ from trajectories.storage.contents import ContentLoader
 from trajectories.storage.refreshing import refresh_for_reader
 from trajectories.storage.summaries import SpanSummary, StoredCall, StoredMessage, StoredText
 
+NEAR_TURNS = 2000
+
 
 class TrajectoryReader:
     """Reads a trajectory that has been refreshed. It keeps what it loads, so it serves only one request."""
@@ -38,6 +41,10 @@ class TrajectoryReader:
             values = {"number": number, "count": len(self.turns)}
             raise NotFound(_("There is no turn %(number)d. The trajectory has %(count)d.") % values)
         return self.turns[number - 1]
+
+    def turns_near(self, turn: Turn, distance: int = NEAR_TURNS) -> Sequence[Turn]:
+        """Returns the turns around one. By default, only a very long trajectory has any others."""
+        return self.turns[max(turn.number - 1 - distance, 0) : turn.number + distance]
 
     def previous(self, turn: Turn) -> Turn | None:
         """Returns the same agent's previous turn."""

@@ -9,13 +9,17 @@ from django.utils.translation import gettext_lazy as _
 from evalplatform.core.api.responses import described
 from evalplatform.core.errors import NotFound
 from evalplatform.core.text.canonical import as_text
+from trajectories.assembly.outline import Turn
 from trajectories.assembly.tree import SpanNode, build_tree
 from trajectories.models import StoredSpan
 from trajectories.parsing.steps import Span, SpanKind
 from trajectories.selectors.previews import TextPreview, WholeText, preview_of
 from trajectories.selectors.reader import TrajectoryReader
-from trajectories.storage.nodes import nodes_of
+from trajectories.storage.nodes import load_window, nodes_of
+from trajectories.storage.segmenting import MAX_WHOLE_SPANS
 from trajectories.storage.summarising import FIRST_REAL_NS
+
+TURNS_AROUND = 50
 
 
 @dataclass(kw_only=True)
@@ -45,15 +49,14 @@ class SentSpan:
     values: list[SpanValue]
 
 
-def waterfall(reader: TrajectoryReader, trace: int | None = None) -> list[SpanRow]:
-    """Returns the spans of one trace, or of all, depth first.
+def waterfall(reader: TrajectoryReader, near: Turn | None = None) -> list[SpanRow]:
+    """Returns the spans of one turn's trace, or of all, depth first.
 
     Each trace's clock starts at its own first span, because the wait for the user is nobody's time.
     """
-    spans = reader.trajectory.spans.all() if trace is None else StoredSpan.objects.filter(trace=trace)
-    nodes = nodes_of(spans)
+    nodes = _nodes_of_trace(reader, near) if near else nodes_of(reader.trajectory.spans.all())
     turn_of_span = {}
-    for turn in reader.turns:
+    for turn in reader.turns_near(near) if near else reader.turns:
         for span_id in turn.span_ids:
             turn_of_span[span_id] = turn.number
     trace_starts = _trace_starts(nodes)
@@ -76,6 +79,16 @@ def waterfall(reader: TrajectoryReader, trace: int | None = None) -> list[SpanRo
         )
         rows.append(row)
     return rows
+
+
+def _nodes_of_trace(reader: TrajectoryReader, turn: Turn) -> list[SpanNode]:
+    """Returns the spans of a turn's trace. Of a very long trace, it returns those around the turn."""
+    spans = StoredSpan.objects.filter(trace=turn.trace)
+    if not spans[MAX_WHOLE_SPANS:].exists():
+        return nodes_of(spans)
+    starts_ns = [other.start_ns for other in reader.turns_near(turn, TURNS_AROUND)]
+    window = load_window(reader.trajectory.pk, range(min(starts_ns), max(starts_ns) + 1))
+    return [node for node in window.nodes if node.trace == turn.trace]
 
 
 def _trace_starts(nodes: list[SpanNode]) -> dict[int, int]:

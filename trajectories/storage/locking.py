@@ -7,6 +7,7 @@ import random
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -22,6 +23,9 @@ ROWS_AT_ONCE = 200
 MAX_ATTEMPTS = 10
 LONGEST_PAUSE_SECONDS = 0.02
 NAMING_COLUMNS = ["key", "external_id", "app", "environment"]
+SHORT_WAIT = "200ms"
+
+_waits_briefly = ContextVar("waits_briefly", default=False)
 
 
 class WriteConflict(Exception):
@@ -55,6 +59,19 @@ class LockedTrajectory:
     has_segments: bool
 
 
+@contextmanager
+def without_long_waits() -> Iterator[None]:
+    """Makes a writer on PostgreSQL fail, and not wait long, for a trajectory that another holds.
+
+    One that stores many requests together must not keep them all waiting for the conversation of one.
+    """
+    token = _waits_briefly.set(True)
+    try:
+        yield
+    finally:
+        _waits_briefly.reset(token)
+
+
 def lock_trajectories(
     wanted: Mapping[str, WantedTrajectory], *, is_imported: bool, is_written: bool = True
 ) -> dict[str, LockedTrajectory]:
@@ -84,6 +101,8 @@ def lock_trajectories(
 
     locked = {}
     with connection.cursor() as cursor:
+        if _waits_briefly.get() and connection.vendor == "postgresql":
+            cursor.execute(f"SET LOCAL lock_timeout = '{SHORT_WAIT}'")
         for keys in chunks(sorted(wanted), ROWS_AT_ONCE):
             values = []
             for key in keys:

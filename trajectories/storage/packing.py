@@ -31,6 +31,7 @@ JSON_STYLES: list[dict[str, Any]] = [
     {"ensure_ascii": True, "indent": 2},
 ]
 """These are the ways in which exporters write JSON. A style is stored by its position, so only append."""
+STYLE_ENCODERS = [json.JSONEncoder(**style) for style in JSON_STYLES]
 NO_TOKENS = Tokens()
 
 PackedSummary = dict[str, Any]
@@ -240,8 +241,8 @@ def _gap_of(step: Step) -> str:
 
 def _style_of(document: Any, text: str) -> int | None:
     """Returns the position of the style that writes the document as exactly this text, if there is one."""
-    for position, style in enumerate(JSON_STYLES):
-        if json.dumps(document, **style) == text:
+    for position, encoder in enumerate(STYLE_ENCODERS):
+        if encoder.encode(document) == text:
             return position
     return None
 

@@ -15,11 +15,20 @@ from typing import Any
 # Below these, a reference or a zlib header costs more than it saves.
 MIN_SHARED_LENGTH = 64
 MIN_COMPRESSED_BYTES = 128
+MAX_SHORT_BYTES = 2048
 # A longer list is a tool's data and no history, and a row for each item would take seconds to store.
 MAX_SHARED_ITEMS = 5000
 # No JSON begins with this byte.
 ZLIB_FIRST_BYTE = b"x"
 DIGEST_BYTES = 16
+
+
+def compress(plain: bytes) -> bytes:
+    """A short text gets small tables, since zlib's usual ones take longer to set up than it to compress."""
+    if len(plain) > MAX_SHORT_BYTES:
+        return zlib.compress(plain)
+    compressor = zlib.compressobj(memLevel=4)
+    return compressor.compress(plain) + compressor.flush()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +58,7 @@ class Piece:
         if not self._packed:
             child_ids = b" ".join(b"%d" % child.id for child in self.children)
             plain = self.encoded + b"\n" + child_ids
-            self._packed = zlib.compress(plain) if len(plain) >= MIN_COMPRESSED_BYTES else plain
+            self._packed = compress(plain) if len(plain) >= MIN_COMPRESSED_BYTES else plain
         return self._packed
 
     def forget_id(self) -> None:

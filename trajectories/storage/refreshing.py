@@ -14,14 +14,15 @@ from itertools import chain
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Least
 
 from evalplatform.core.db.bulk_sql import chunks, insert_rows, rows_among, update_rows
 from evalplatform.core.errors import NotFound
+from evalplatform.jobs.summons import Summons
 from trajectories.assembly.outline import Outline, first_changed_turn
 from trajectories.assembly.turns import assemble
-from trajectories.models import Facet, StoredSpan, Trajectory, TurnChange
+from trajectories.models import Facet, OutlineSegment, StoredSpan, Trajectory, TurnChange
 from trajectories.storage import segmenting
 from trajectories.storage.contents import ContentLoader
 from trajectories.storage.nodes import load_messages, nodes_by_trajectory, releases_of
@@ -29,12 +30,19 @@ from trajectories.storage.summarising import summarise
 
 # A request that reads trajectories assembles for about this long, and then shows what there is.
 READER_SECONDS = 2.0
-# A writer assembles a trajectory that has at most this many spans, or that has doubled, or that has
-# `LARGE_BACKLOG` new ones. Any other is left for a reader or the periodic task.
-MAX_SPANS_REFRESHED_AT_ONCE = 300
+# A trajectory has grown much when it has doubled, or has this many new spans.
 LARGE_BACKLOG = 2000
+HAS_GROWN_MUCH = Q(version__gte=F("assembled_version") + Least("span_count", LARGE_BACKLOG))
+# A writer that assembles for itself also does so for any trajectory with at most this many spans.
+MAX_SPANS_REFRESHED_AT_ONCE = 300
 SPANS_AT_ONCE = 2000
 TRAJECTORIES_AT_ONCE = 500
+# On PostgreSQL a trajectory that another process holds is tried this often, and then left stale.
+MAX_SAVES = 10
+PAUSE_SECONDS = 0.03
+VERSIONS = ["version", "assembled_version", "outline_version"]
+
+assembly_summons = Summons()
 
 
 @dataclass
@@ -73,13 +81,20 @@ def refresh_for_reader(pk: int | None = None) -> None:
     refresh_stale(pk, seconds=READER_SECONDS)
 
 
-def refresh_written(ids: Collection[int], *, seconds: float = math.inf) -> None:
+def refresh_written(ids: Collection[int]) -> None:
     """Assembles those of the trajectories for which that costs about as much as their new spans did."""
-    deadline = time.monotonic() + seconds
-    has_grown = Q(version__gte=F("assembled_version") + Least("span_count", LARGE_BACKLOG))
-    is_worth_it = Q(span_count__lte=MAX_SPANS_REFRESHED_AT_ONCE) | has_grown
+    is_worth_it = Q(span_count__lte=MAX_SPANS_REFRESHED_AT_ONCE) | HAS_GROWN_MUCH
     for chunk in chunks(ids):
-        _refresh(Trajectory.objects.filter(is_worth_it, pk__in=chunk), deadline)
+        _refresh(Trajectory.objects.filter(is_worth_it, pk__in=chunk), math.inf)
+
+
+def refresh_grown(*, seconds: float) -> None:
+    """Answers `assembly_summons`. What has grown only a little is left for a reader or the periodic task."""
+    deadline = time.monotonic() + seconds
+    is_in_a_pass = Exists(OutlineSegment.objects.filter(trajectory=OuterRef("pk"), is_stale=True))
+    _refresh(Trajectory.objects.filter(HAS_GROWN_MUCH | is_in_a_pass), deadline)
+    if time.monotonic() > deadline:
+        assembly_summons.send()
 
 
 def _refresh(trajectories: QuerySet[Trajectory], deadline: float) -> None:
@@ -153,11 +168,16 @@ def _refresh_short(group: list[StaleTrajectory]) -> None:
             for stale in group:
                 _refresh_short([stale])
         return
-    overtaken = _save(assembled)
+    overtaken, held = _save(assembled)
+    for _attempt in range(MAX_SAVES):
+        if not held or not Trajectory.objects.filter(pk__in=[each.before.pk for each in held]).exists():
+            break
+        time.sleep(PAUSE_SECONDS)
+        also_overtaken, held = _save(held)
+        overtaken += also_overtaken
     # The other process may have read fewer spans than this one did.
-    for stale in overtaken:
-        behind = Trajectory.objects.filter(pk=stale.pk, assembled_version__lt=stale.version)
-        _refresh(behind, time.monotonic() + READER_SECONDS)
+    if overtaken:
+        _refresh(Trajectory.objects.filter(pk__in=overtaken), time.monotonic() + READER_SECONDS)
 
 
 def _assemble(group: list[StaleTrajectory]) -> list[Assembled]:
@@ -181,25 +201,30 @@ def _assemble(group: list[StaleTrajectory]) -> list[Assembled]:
     return assembled
 
 
-def _save(assembled: list[Assembled]) -> list[StaleTrajectory]:
-    """Saves the outlines, and returns the trajectories for which another process has saved one meanwhile."""
+def _save(assembled: list[Assembled]) -> tuple[list[int], list[Assembled]]:
+    """Saves the outlines.
+
+    It returns the trajectories for which another process has saved an older one meanwhile, and the outlines
+    of those that could not be locked.
+    """
     ids = [each.before.pk for each in assembled]
-    # A trajectory that a writer holds is about to be stale again, so it is not waited for.
+    # To wait for one that is held would keep all the others locked.
     free = Trajectory.objects.select_for_update(skip_locked=True, no_key=True)
     overtaken = []
     rows = []
     facet_rows = []
     changes = []
     with transaction.atomic():
-        versions = {pk: rest for pk, *rest in rows_among(free, "pk", ids, "pk", "version", "outline_version")}
+        versions = {pk: rest for pk, *rest in rows_among(free, "pk", ids, "pk", *VERSIONS)}
         saved = []
         for each in assembled:
             before = each.before
             if before.pk not in versions:
                 continue
-            version, outline_version = versions[before.pk]
+            version, assembled_version, outline_version = versions[before.pk]
             if outline_version != before.outline_version:
-                overtaken.append(before)
+                if assembled_version < before.version:
+                    overtaken.append(before.pk)
                 continue
             saved.append(before)
             is_stale = version != before.version
@@ -213,4 +238,4 @@ def _save(assembled: list[Assembled]) -> list[StaleTrajectory]:
             Facet.objects.filter(trajectory__in=chunk).delete()
         insert_rows(Facet, ["trajectory_id", "kind", "value"], facet_rows)
         insert_rows(TurnChange, ["trajectory_id", "from_turn"], changes)
-    return overtaken
+    return overtaken, [each for each in assembled if each.before.pk not in versions]

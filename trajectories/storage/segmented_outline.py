@@ -24,6 +24,32 @@ class SegmentedOutline(Outline):
     def number_of(self, span_id: int, start_ns: int) -> int | None:
         return self.turns.number_of(span_id, start_ns)
 
+    def marked_after(self, number: int) -> int | None:
+        for numbers in self._segments_with_marks:
+            for later in range(max(numbers.start, number + 1), numbers.stop):
+                if self.turns[later - 1].marks:
+                    return later
+        return None
+
+    def marked_before(self, number: int) -> int | None:
+        for numbers in reversed(self._segments_with_marks):
+            for earlier in reversed(range(numbers.start, min(numbers.stop, number))):
+                if self.turns[earlier - 1].marks:
+                    return earlier
+        return None
+
+    @cached_property
+    def _segments_with_marks(self) -> list[range]:
+        """Returns the numbers of the turns of each segment that has a mark."""
+        found = []
+        start = 1
+        for turn_count, summary in self.segments.values_list("turn_count", "summary"):
+            stop = min(start + turn_count, len(self.turns) + 1)
+            if summary and summary["listed"]["marks"]:
+                found.append(range(start, stop))
+            start = stop
+        return found
+
     @cached_property
     def lump_sums(self) -> list[LumpSum]:  # type: ignore[override]
         lump_sums = []

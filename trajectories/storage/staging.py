@@ -32,7 +32,7 @@ LONGEST_WRITE = timedelta(hours=1)
 
 
 def is_large(pieces: Sequence[Piece]) -> bool:
-    return sum(len(piece.encoded) for piece in pieces) + PIECE_WEIGHT * len(pieces) > MAX_WEIGHT
+    return sum(len(piece.encoded) for piece in pieces) + PIECE_WEIGHT * len(pieces) > 2 * MAX_WEIGHT
 
 
 class StagedContent:

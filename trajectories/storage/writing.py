@@ -25,7 +25,7 @@ from trajectories.storage.nodes import SpanKey, find_spans
 from trajectories.storage.packing import PackedSummary, SpanPacker, encode_summary, pieces_in
 from trajectories.storage.pieces import Piece, descendants
 from trajectories.storage.placing import PlacedTraces, place_traces
-from trajectories.storage.refreshing import refresh_written
+from trajectories.storage.refreshing import assembly_summons, refresh_written
 
 
 @dataclass
@@ -44,19 +44,19 @@ def store_spans(
     *,
     is_imported: bool = False,
     replace: bool = False,
-    assemble: bool = True,
+    assemble_behind: bool = False,
 ) -> list[int]:
     """Stores spans and logged events, and returns the ids of their trajectories.
 
     `labels` gives, by trace id, a name for a trace that belongs to no conversation. Of a span that is sent
     twice the first copy counts, unless `replace` is set: then a stored span keeps its id and takes the new
     content, a root decides again where its trace belongs, and any events replace those of their trace.
-    A caller that turns `assemble` off passes the ids to `refresh_written` when it suits it.
+    With `assemble_behind`, a server's supervisor assembles the trajectories while this caller goes on.
     """
     batch = BatchWriter(spans, events, labels or {}, binding, is_imported=is_imported, replace=replace)
     placed = retrying(batch.write)
     read_again_with_events(batch.spans_that_may_have_events(placed))
-    if assemble:
+    if not (assemble_behind and assembly_summons.send()):
         # The spans are safe by now, and if this fails the periodic task assembles them.
         with suppress(*DATABASE_AWAY):
             refresh_written(placed.trajectory_ids)

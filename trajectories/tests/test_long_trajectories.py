@@ -20,6 +20,7 @@ from trajectories.models import (
     Trajectory,
     TurnChange,
 )
+from trajectories.selectors import index
 from trajectories.storage import nodes, refreshing, segmenting
 from trajectories.storage.contents import ContentLoader
 from trajectories.storage.refreshing import refresh_stale
@@ -165,7 +166,6 @@ def test_appending_and_opening_the_last_turn_read_only_the_end(api, send, monkey
 def test_a_list_assembles_only_for_so_long_and_the_periodic_task_does_the_rest(api, monkeypatch):
     monkeypatch.setattr(refreshing, "READER_SECONDS", 0)
     monkeypatch.setattr("trajectories.storage.writing.refresh_written", lambda *ids, **options: None)
-    monkeypatch.setattr("trajectories.actions.refresh_written", lambda *ids, **options: None, raising=False)
     api.post("/v1/traces", json.dumps(export(endless(2).spans)), content_type="application/json")
     assert api.get(URL).json()["count"] == 0
     monkeypatch.setattr(tasks, "MAX_REFRESHING_SECONDS", 60)
@@ -200,3 +200,26 @@ def test_traces_that_leave_take_their_turns_and_their_words_along(api, send):
     assert not any(
         model.objects.exists() for model in (Content, ContentReference, OutlineSegment, Trajectory)
     )
+
+
+def test_the_index_lists_a_part_and_names_the_marks_beyond_it(send, monkeypatch):
+    monkeypatch.setattr(index, "TURNS_IN_A_PART", 10)
+    trajectory = send(endless(5))
+    every_turn = trajectory.get()["turns"]
+    marked = [turn["number"] for turn in every_turn if turn["marks"]]
+    part = trajectory.get(around=25)
+    assert part["turns"] == every_turn[20:30]
+    assert part["marked_before"] == max(number for number in marked if number <= 20)
+    assert part["marked_after"] == min(number for number in marked if number > 30)
+    assert marked[0] in [turn["number"] for turn in trajectory.get(around=0)["turns"]]
+    assert trajectory.get(around=9999)["turns"][-1] == every_turn[-1]
+
+
+def test_the_waterfall_of_a_turn_in_an_endless_trace_has_the_spans_around_it(send, monkeypatch):
+    monkeypatch.setattr("trajectories.selectors.spans.MAX_WHOLE_SPANS", 20)
+    monkeypatch.setattr("trajectories.selectors.spans.TURNS_AROUND", 1)
+    trajectory = send(endless(6, is_one_trace=True))
+    rows = trajectory.get("spans/", turn=30)["results"]
+    assert len(rows) < StoredSpan.objects.count() / 2
+    assert (rows[0]["name"], rows[0]["depth"]) == ("invoke_agent support", 0)
+    assert 30 in [row["turn"] for row in rows]

@@ -246,7 +246,7 @@ def test_broken_bytes_in_protobuf_cost_only_their_own_character_or_span():
 
 
 def test_a_database_failure_asks_for_the_batch_again(api, monkeypatch):
-    def fail(ids):
+    def fail(*arguments):
         raise OperationalError("database is locked")
 
     document = greeting()

@@ -145,7 +145,7 @@ def test_writers_movers_and_deletions_at_once_lose_nothing(api, in_thread):
 
 @pytest.fixture
 def all_batches_large(monkeypatch):
-    monkeypatch.setattr(staging, "MAX_WEIGHT", 2000)
+    monkeypatch.setattr(staging, "MAX_WEIGHT", 1000)
 
 
 def test_a_large_batch_shows_only_once_all_of_it_is_stored(api, all_batches_large, monkeypatch):

@@ -25,6 +25,7 @@ _EMBEDDED_JSON = re.compile(
     r'\{\s*"|\[\s*(?:["{\[]|(?:-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null)\s*[,\]])'
 )
 _CHINESE = re.compile(f"[{UNSPACED}]")
+_COMPACT_ENCODER = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
 def _finite_or_text(literal: str) -> float | str:
@@ -125,6 +126,8 @@ def plain_value(value: Any, *, exact: bool = False, depth: int = MAX_DEPTH) -> A
 
 def _with_canonical_json(text: str, depth: int) -> str:
     """Returns the text with each JSON value in it rewritten in one spelling."""
+    if "{" not in text and "[" not in text:
+        return text
     candidates = scan_for_json(
         text, opening=_EMBEDDED_JSON, decoder=DECODER, accept=lambda value: not is_too_deep(value, depth)
     )
@@ -146,4 +149,4 @@ def _with_canonical_json(text: str, depth: int) -> str:
 
 
 def _compact_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+    return _COMPACT_ENCODER.encode(value)

@@ -20,7 +20,12 @@ export function markedTurn(turns: TurnMarks[], current: number, direction: 1 | -
 /** Returns the turns that one key press can reach. */
 export function neighbours(turns: TurnMarks[], current: number): number[] {
   const near = [current + 1, current - 1, markedTurn(turns, current, 1), markedTurn(turns, current, -1)];
-  return [...new Set(near)].filter((number): number is number => Boolean(number && turns[number - 1]));
+  return [...new Set(near)].filter((number): number is number => number !== null && isListed(turns, number));
+}
+
+/** A very long trajectory's turns are listed a part at a time. */
+export function isListed(turns: TurnMarks[], number: number): boolean {
+  return turns.length > 0 && turns[0]!.number <= number && number <= turns.at(-1)!.number;
 }
 
 /** Keeps the most recently used values, up to a total size. Callers that ask at once share one load. */

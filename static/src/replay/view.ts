@@ -12,7 +12,7 @@ import type { SearchMatch, TrajectoryIndex, TurnDetail, TurnDiff, TurnRow } from
 import { facts } from "../shared/widgets";
 import { type View, conversationPanels, turnPanels } from "./extensions";
 import { TrajectorySearch, highlight } from "./search";
-import { SizedCache, TRANSCRIPT, markedTurn, neighbours, openingTurn } from "./state";
+import { SizedCache, TRANSCRIPT, isListed, markedTurn, neighbours, openingTurn } from "./state";
 import { Texts } from "./texts";
 import { Transcript } from "./transcript";
 import { type LoadedTurn, TurnView } from "./turn";
@@ -45,8 +45,27 @@ export async function showTrajectory() {
 
   function turnInAddress(): number {
     if (location.pathname.endsWith("/transcript/")) return TRANSCRIPT;
-    const match = location.pathname.match(/turns\/(\d+)/);
-    return match ? Number(match[1]) : openingTurn(index!.turns);
+    return numberInAddress() || openingTurn(index!.turns);
+  }
+
+  function numberInAddress(): number {
+    return Number(location.pathname.match(/turns\/(\d+)/)?.[1] ?? 0);
+  }
+
+  /** Returns the nearest marked turn, which may be beyond the part that is listed. */
+  function nearestMark(direction: 1 | -1): number | null {
+    const beyond = direction > 0 ? index!.marked_after : index!.marked_before;
+    return markedTurn(index!.turns, current, direction) ?? beyond ?? null;
+  }
+
+  /** Lists the part of a very long trajectory that has this turn. */
+  async function listPartWith(number: number) {
+    if (isListed(index!.turns, number) || index!.turns.length === index!.turn_count) return;
+    const part = await get<TrajectoryIndex>(`${path}?around=${number}`);
+    if (number !== current) return;
+    index = part;
+    redraw();
+    revealRow();
   }
 
   async function openTranscript() {
@@ -67,7 +86,10 @@ export async function showTrajectory() {
     document.title = `${fill(gettext("Turn %(number)s"), { number })} · ${index!.external_id}`;
     redraw();
     revealRow();
-    const loaded = await cache.get(number).catch((error: Error) => error);
+    const loaded = await Promise.all([cache.get(number), listPartWith(number)]).then(
+      ([turn]) => turn,
+      (error: Error) => error,
+    );
     if (number !== current) return;
     const models = page.models.map((model) => model.code);
     openView = loaded instanceof Error ? loaded : new TurnView(path, loaded, models, redraw);
@@ -177,10 +199,23 @@ export async function showTrajectory() {
     </a>`;
   }
 
-  function timeline({ turns }: TrajectoryIndex) {
+  function otherParts({ turns, turn_count }: TrajectoryIndex) {
+    const first = turns[0]!.number;
+    const last = turns.at(-1)!.number;
+    if (first === 1 && last >= turn_count) return nothing;
+    const button = (label: string, number: number, isPossible: boolean) =>
+      html`<button class="ep-button" aria-disabled=${!isPossible} @click=${() => isPossible && go(number)}>${label}</button>`;
+    return html`<div class="ep-row">
+        ${button(gettext("Earlier turns"), first - 1, first > 1)}${button(gettext("Later turns"), last + 1, last < turn_count)}
+      </div>
+      <div class="ep-row">${button(gettext("First turn"), 1, true)}${button(gettext("Last turn"), turn_count, true)}</div>`;
+  }
+
+  function timeline(trajectory: TrajectoryIndex) {
+    const { turns } = trajectory;
     const hasAgents = turns.some((turn) => turn.agent !== turns[0]!.agent);
     const jump = (label: string, key: string, direction: 1 | -1) => {
-      const number = markedTurn(turns, current, direction);
+      const number = nearestMark(direction);
       return html`<button class="ep-button" aria-disabled=${!number} aria-keyshortcuts=${key} @click=${() => go(number)}>
         ${label} <kbd>${key}</kbd>
       </button>`;
@@ -188,7 +223,8 @@ export async function showTrajectory() {
     return html`<nav class="ep-card ep-timeline" aria-label=${gettext("Turns")}>
       <div class="ep-row">${jump(gettext("Previous mark"), "P", -1)}${jump(gettext("Next mark"), "N", 1)}
         <button class="ep-button ep-transcript-switch" aria-pressed=${current === TRANSCRIPT} aria-keyshortcuts="T" @click=${() => go(TRANSCRIPT)}>${gettext("Transcript")} <kbd>T</kbd></button></div>
-      <div>${turns.map((turn) => guard([turn.number === current], () => row(turn, hasAgents)))}</div>
+      <div>${turns.map((turn) => guard([turn, turn.number === current], () => row(turn, hasAgents)))}</div>
+      ${otherParts(trajectory)}
       <small class="ep-muted">${gettext("J and K step through every turn.")}</small>
     </nav>`;
   }
@@ -210,7 +246,7 @@ export async function showTrajectory() {
     return html`<div class="ep-stack">${heading(trajectory)}${addedToConversation.map((panel) => panel())}${body}</div>`;
   }
 
-  const isLoaded = await activity.run(async () => (index = await get(path)));
+  const isLoaded = await activity.run(async () => (index = await get(`${path}?around=${numberInAddress()}`)));
   if (!isLoaded) return;
   addedToConversation = conversationPanels.map((create) => create(index!, redraw));
   redraw();
@@ -219,8 +255,8 @@ export async function showTrajectory() {
     return;
   }
   onKeys({
-    n: () => go(markedTurn(index!.turns, current, 1)),
-    p: () => go(markedTurn(index!.turns, current, -1)),
+    n: () => go(nearestMark(1)),
+    p: () => go(nearestMark(-1)),
     j: () => go(current + 1),
     k: () => go(current - 1),
     t: () => go(TRANSCRIPT),
