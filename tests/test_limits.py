@@ -107,6 +107,9 @@ class Trials:
     def trace(self, body, kind="application/json", **headers):
         return self.said(self.api.generic("POST", "/v1/traces", body, kind, headers=headers))
 
+    def langfuse_batch(self, events):
+        return self.said(self.api.post("/api/public/ingestion", {"batch": events}))
+
     def deep_span(self, depth):
         value = {"stringValue": "a"}
         for _level in range(depth):
@@ -227,6 +230,13 @@ TRIALS = {
     "patterns in an app's redaction": lambda t, n: t.post(
         "redactions/", app=f"app-{n}", patterns=[{"name": name, "pattern": name} for name in names(n)]
     ),
+    "a batch of Langfuse events or scores": lambda t, n: t.langfuse_batch(["x" * n]),
+    "events or scores in such a batch": lambda t, n: t.langfuse_batch([{}] * n),
+    "characters in a score's comment": lambda t, n: t.post(
+        "scores/", name="like", value=True, external_id="c", comment="x" * n
+    ),
+    "conversations in a sample for review": lambda t, n: t.post("review-samples/", size=n),
+    "conversations saved as cases at once": lambda t, n: t.post("cases/from-trajectories/", count=n),
     "cases in a set or a file": lambda t, n: t.upload(f"{t.team.path}import/", lines("input\n", "Q{}\n", n)),
     "characters in a case's context": lambda t, n: t.case(context={"messages": [traces.user("x" * n)]}),
     "variables in a case": lambda t, n: t.case(variables=dict.fromkeys(names(n), "")),

@@ -15,6 +15,7 @@ from evalplatform.core.web.pages import render_app
 from evalplatform.gateway.selectors import model_choices
 from trajectories.models import Store, StoredSpan, Trajectory
 from trajectories.redaction.models import Redaction
+from trajectories.scores import admin as score_admin  # noqa: F401
 from trajectories.selectors.reader import find_turn
 
 ID = r"(\d{1,18})"

@@ -30,6 +30,7 @@ class TrajectoriesConfig(AppConfig):
         from trajectories.models import StoredSpan
         from trajectories.otlp import MAX_BODY_BYTES
         from trajectories.redaction.keys import unreadable_keys
+        from trajectories.scores.registering import register_scores
         from trajectories.search.rebuilding import fill_index
         from trajectories.search.schema import create_index
 
@@ -62,3 +63,4 @@ class TrajectoriesConfig(AppConfig):
                 _("Trace retention"), "auto_delete", "admin:trajectories_store_changelist", Ability.ADMINISTER
             ),
         )
+        register_scores()

@@ -84,7 +84,10 @@ def _as_text_messages(history: list[Message]) -> list[Message]:
 
 
 def exchange_of(span: StoredSpan) -> Exchange:
-    reader, turn = _require_turn(span)
+    return exchange_at(*_require_turn(span))
+
+
+def exchange_at(reader: TrajectoryReader, turn: Turn) -> Exchange:
     request = recorded_request(reader, turn)
     loop = _tool_loop(reader, turn)
     variables = reader.contents.whole(turn.variables, {})

@@ -140,6 +140,17 @@ admins     GET,PATCH,DELETE  redactions/{redaction}/
 admins     POST              redactions/try/
 staff      GET               redactions/lost-keys/
 admins     DELETE            redactions/lost-keys/
+staff      GET               scores/
+senders    POST              scores/
+staff      GET               scores/names/
+staff      POST              scores/thumbs/
+staff      GET               scores/{feedback}/
+admins     DELETE            scores/{feedback}/
+staff      GET               score-scales/
+staff      GET               score-scales/{scorescale}/
+engineers  PATCH             score-scales/{scorescale}/
+staff      GET,POST          review-samples/
+staff      GET               review-samples/{review_sample}/
 staff      GET               trajectories/
 staff      GET               trajectories/choices/
 staff      GET               trajectories/export/
@@ -178,6 +189,7 @@ staff      GET               evalsets/{evalset}/runs/
 engineers  POST              evalsets/{evalset}/runs/
 engineers  PUT,DELETE        evalsets/{evalset}/schedule/
 staff      POST              cases/preview/
+staff      POST              cases/from-trajectories/
 staff      GET,PATCH         cases/{case}/
 engineers  DELETE            cases/{case}/
 staff      GET               cases/{case}/revisions/
@@ -234,6 +246,9 @@ staff      POST              problems/{problem}/unmerge/
 
 senders    POST              /v1/traces
 senders    POST              /api/public/otel/v1/traces
+senders    POST              /api/public/ingestion
+senders    POST              /api/public/scores
+senders    DELETE            /api/public/scores/vote-1
 fetchers   GET               /api/public/projects
 fetchers   GET               /api/public/v2/prompts/{prompt_name}
 senders    GET               /metrics
@@ -308,6 +323,7 @@ core/user              user             admins  admins     admins     no-one
 webhooks/webhook       webhook          admins  admins     admins     admins
 webhooks/delivery      delivery         admins  no-one     no-one     no-one
 usage/budget           budget           admins  admins     admins     admins
+scoring/scorescale     scorescale       staff   no-one     engineers  no-one
 usage/ledgerentry      ledgerentry      staff   no-one     no-one     no-one
 gateway/provider       spare_provider   admins  admins     admins     admins
 gateway/languagemodel  spare_model      staff   engineers  engineers  engineers

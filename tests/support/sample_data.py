@@ -177,6 +177,8 @@ class SampleData:
         assert self._shop.api.post("/v1/traces", self._export).status_code == 200
         for name, model in {"trajectory": "Trajectory", "span": "StoredSpan"}.items():
             self.ids[name] = newest(f"trajectories.{model}")
+        self._add("feedback", "scores/", name="stars", value=4, external_id="refund-1")
+        self.ids["scorescale"] = newest("scoring.ScoreScale")
         self._add("redaction", "redactions/", app="bank")
         texts = ContentLoader()
         held = ContentReference.objects.values_list("content", flat=True)
@@ -226,6 +228,7 @@ class SampleData:
         ids["agreed_board"] = newest("review.Board")
         ids["dispute"] = newest("review.Item", state="disputed")
         ids["board"], ids["guideline"] = newest("review.Board", name="support"), newest("review.Guideline")
+        ids["review_sample"] = self._add("", "review-samples/", board="traffic")["sample"]
         engineer = ReviewClient(api_as("engineer", "importer"))
         ids["board_import"] = engineer.upload("outside-results", "task_id,trial,reward\n9,0,1")["import_id"]
 
@@ -285,6 +288,13 @@ class SampleData:
             "POST trajectories/import/": {"file": File(("a.json", conversation))},
             "POST redactions/": {"app": "shop", "patterns": [{"name": "member", "pattern": "VIP-[0-9]+"}]},
             "POST redactions/try/": {"text": "Write to mei@example.com."},
+            "POST scores/": {"name": "thumbs", "value": False, "external_id": "refund-1"},
+            "POST scores/thumbs/": {"span": ids["span"], "value": True},
+            "PATCH score-scales/{scorescale}/": {"fails_at_or_below": 2},
+            "POST review-samples/": {"filters": {"has_turns": "true"}, "size": 1},
+            "POST cases/from-trajectories/": {"evalset": ids["spare_evalset"]},
+            "POST /api/public/ingestion": {"batch": [{"type": "trace-create", "body": {"id": "t-1"}}]},
+            "POST /api/public/scores": {"name": "stars", "value": 5, "sessionId": "refund-1"},
             "PUT trajectories/retention/": {"days": 36_500},
             "POST trajectories/delete-end-user/": {"end_user": "customer-2"},
             "POST evalsets/": {"name": "new"},

@@ -12,6 +12,7 @@ from trajectories.dialects import (
     genai,
     google_adk,
     langfuse,
+    langfuse_events,
     litellm,
     openinference,
     openllmetry,
@@ -67,6 +68,8 @@ USER_ATTRIBUTES = (
 
 
 def read_span(span: Span) -> ParsedSpan:
+    if span.events:
+        span = langfuse_events.with_events_applied(span)
     attributes = span.attributes
     step = _read_step(span)
     if not step.error:

@@ -19,7 +19,7 @@ NOT_PARAMETERS |= {"extra_headers", "headers", "api_key"}
 ENVELOPE_FIELDS = {"object", "usage", "usageMetadata", "llm_output"}
 CHOICE_FIELDS = {"message", "finish_reason", "finishReason", "generation_info"}
 SCHEMA_FIELDS = ("input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
-DOCUMENT_LISTS = ("documents", "docs", "results", "nodes", "hits", "matches", "chunks")
+DOCUMENT_LISTS = ("documents", "docs", "results", "result", "nodes", "hits", "matches", "chunks")
 
 
 def read_request(step: Step, body: Any) -> None:

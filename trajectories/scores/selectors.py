@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from evalplatform.core.db.bulk_sql import chunks, rows_among
 from evalplatform.scoring.models import CONVERSATION, Score, ScoreQuerySet
-from trajectories.models import Trace, Trajectory
+from trajectories.models import ERASED, Trace, Trajectory
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ def _named_by(score: Score, of_trace: Lookup, of_conversation: Lookup) -> list[S
 
 def _by_trace_id(field: str, wanted: Iterable[int | str]) -> Lookup:
     columns = ["hex_id", "trajectory", "trajectory__app", "trajectory__environment"]
-    return _lookup(rows_among(Trace.objects.all(), field, wanted, *columns))
+    living = Trace.objects.exclude(trajectory__key__startswith=ERASED)
+    return _lookup(rows_among(living, field, wanted, *columns))
 
 
 def _by_external_id(field: str, wanted: Iterable[int | str]) -> Lookup:

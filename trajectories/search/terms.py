@@ -66,6 +66,9 @@ def query_terms(query: str) -> list[str]:
 def hex_id_in(query: str) -> str | None:
     """Returns the query as the id of a trace or a span, if it has the form of one."""
     hex_id = query.lower().removeprefix("0x")
+    if hex_id.count("-") == 4:
+        # Langfuse's older SDKs give a trace a UUID, which is stored without its dashes.
+        hex_id = hex_id.replace("-", "")
     return hex_id if re.fullmatch(r"[0-9a-f]{16}|[0-9a-f]{32}", hex_id) else None
 
 

@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from trajectories.models import ERASED, Trajectory
+from trajectories.scores.erasing import delete_scores
 from trajectories.storage.cleaning_up import clean_up, delete_hidden, hide
 from trajectories.storage.locking import lock_existing
 
@@ -29,6 +30,7 @@ def erase(trajectories: QuerySet[Trajectory], *, seconds: float = math.inf) -> i
             lock_existing(chosen)
             # A span may have come meanwhile, which keeps a trajectory from expiring.
             hidden = list(set(ids.filter(pk__in=chosen)))
+            delete_scores(hidden)
             hide(hidden)
         delete_hidden(hidden, deadline)
         count += len(hidden)

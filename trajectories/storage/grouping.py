@@ -4,6 +4,7 @@ A trace that names no conversation is a trajectory of its own. A trace is never 
 names its conversation, or is further out and names another app, the whole trace moves.
 """
 
+import dataclasses
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -164,12 +165,21 @@ def merge_placements(
     return placements
 
 
+def _release_of_root(placement: TracePlacement) -> str:
+    is_root = placement.outermost_rank is not None and placement.outermost_rank < 0
+    return placement.deployment.release if is_root else ""
+
+
 def _merge(placement: TracePlacement, stored: TracePlacement) -> None:
     placement.trace = stored.trace
     placement.trajectory = stored.trajectory
+    root_release = _release_of_root(placement) or _release_of_root(stored)
     if not placement.replaces_root and not placement.is_further_out(stored.outermost_rank, stored.deployment):
         placement.outermost_rank = stored.outermost_rank
         placement.deployment = stored.deployment
+    if root_release and not placement.deployment.release and not placement.replaces_root:
+        # Langfuse's events send a root again for each change, and only one of them need name the release.
+        placement.deployment = dataclasses.replace(placement.deployment, release=root_release)
     is_named_again = placement.replaces_root and placement.conversation
     if not is_named_again and not placement.is_named_earlier(stored.named_at_ns):
         placement.conversation = stored.conversation

@@ -11,6 +11,7 @@ from rest_framework import exceptions
 
 from evalplatform.core.api.validation import refusal_from
 from evalplatform.core.errors import NotFound, Refusal, TooLarge
+from evalplatform.core.text.cleaning import excerpt
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
@@ -53,7 +54,18 @@ def _as_refusal(error: Exception) -> Refusal | None:
 
 @csrf_exempt
 def unknown_route(request: HttpRequest) -> HttpResponse:
+    if request.path.startswith("/api/public/"):
+        return unknown_langfuse_route(request)
     detail = _("No such route.")
     if not request.path.endswith("/"):
         detail = _("No such route. Routes end with a slash.")
     return JsonResponse(NotFound(detail).as_json(), status=404)
+
+
+def unknown_langfuse_route(request: HttpRequest) -> HttpResponse:
+    detail = _(
+        "%(route)s is not among the Langfuse routes that evalplatform serves. It takes traces and scores, "
+        "and serves prompts. Everything else is in its own API, under /api/v1/."
+    ) % {"route": f"{request.method} {excerpt(request.path)}"}
+    # The Langfuse SDKs log `message`.
+    return refusal_response(NotFound(detail, code="unknown_langfuse_route", message=detail))

@@ -1,3 +1,5 @@
 import { showTrajectories } from "../replay/list";
+import "../scores/list";
+import "../scores/sampling";
 
 showTrajectories();

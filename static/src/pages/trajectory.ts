@@ -1,3 +1,4 @@
 import { showTrajectory } from "../replay/view";
+import "../scores/conversation";
 
 void showTrajectory();

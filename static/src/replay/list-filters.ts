@@ -14,7 +14,7 @@ const OWN_FILTERS = [
   ...["end_user", "since", "until", "has_turns"],
 ];
 
-type Option = [value: string, text?: string];
+export type Option = [value: string, text?: string];
 
 const orders = (): Option[] => [
   ["-fee", gettext("Highest fee")],
@@ -23,7 +23,7 @@ const orders = (): Option[] => [
   ["duration", gettext("Shortest")],
 ];
 
-function select(
+export function select(
   label: string,
   name: string,
   options: Option[],

@@ -1,0 +1,120 @@
+"""Serves Langfuse's routes, whose statuses and bodies are that API's and not ours."""
+
+import json
+import logging
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.db import DatabaseError
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.csrf import csrf_exempt
+
+from evalplatform.core.accounts.roles import Ability, require
+from evalplatform.core.accounts.tokens import user_for_header
+from evalplatform.core.api.errors import unknown_langfuse_route
+from evalplatform.core.db.faults import refusal_for
+from evalplatform.core.errors import Refusal, TooLarge
+from evalplatform.core.models import User
+from trajectories.langfuse import MAX_BATCH_BYTES
+from trajectories.langfuse.ingestion import ingest_events, ingest_scores
+from trajectories.otlp.views import json_in, read_body
+from trajectories.scores.actions import withdraw_sent_score
+
+logger = logging.getLogger(__name__)
+
+# The SDKs send at most some hundred events at once.
+MAX_BATCH_LENGTH = 2000
+
+
+def _respond(body: Any, status: int) -> HttpResponse:
+    # The JSON is kept to ASCII, because it may quote input that UTF-8 cannot encode.
+    return HttpResponse(json.dumps(body), content_type="application/json", status=status)
+
+
+def report_refusal(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    """The SDKs log `message`. `code` and `detail` are as in our own API."""
+    body = {"message": refusal.detail, "code": refusal.code, "detail": refusal.detail}
+    response = _respond(body, refusal.status)
+    if refusal.status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _for_senders(method: str) -> Callable[[Callable[..., HttpResponse]], Callable[..., HttpResponse]]:
+    """Makes a view that takes one method, and is given the user of the request's token."""
+
+    def decorate(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+        @csrf_exempt
+        @wraps(view)
+        def guarded(request: HttpRequest, **path: str) -> HttpResponse:
+            if request.method != method:
+                return unknown_langfuse_route(request)
+            try:
+                sender = user_for_header(request.headers.get("Authorization", ""))
+                require(sender, Ability.SEND_TRACES)
+                return view(request, sender, **path)
+            except Refusal as refusal:
+                return report_refusal(request, refusal)
+            except DatabaseError as error:
+                # The SDKs send a batch again after a 503.
+                if outage := refusal_for(error):
+                    return report_refusal(request, outage)
+                raise
+
+        return guarded
+
+    return decorate
+
+
+def _check_length(batch: list[Any]) -> None:
+    if len(batch) > MAX_BATCH_LENGTH:
+        raise TooLarge(_("A batch may have %(limit)d events or scores.") % {"limit": MAX_BATCH_LENGTH})
+
+
+@_for_senders("POST")
+def ingestion(request: HttpRequest, sender: User) -> HttpResponse:
+    document = json_in(read_body(request, MAX_BATCH_BYTES))
+    events = document.get("batch") if isinstance(document, dict) else None
+    if not isinstance(events, list):
+        raise Refusal(_("The body must be an object with a list under “batch”."))
+    _check_length(events)
+    refusals = ingest_events(actor=sender, events=events)
+    successes = []
+    errors = []
+    for position, event in enumerate(events):
+        sent_id = event.get("id") if isinstance(event, dict) else None
+        event_id = sent_id if isinstance(sent_id, str) else "unknown"
+        if refusal := refusals.get(position):
+            cause = {"message": refusal.detail, "error": refusal.code}
+            errors.append({"id": event_id, "status": refusal.status, **cause})
+        else:
+            successes.append({"id": event_id, "status": 201})
+    if errors:
+        # One of the SDKs never looks at these errors.
+        logger.warning("%d of %d Langfuse events were refused", len(errors), len(events))
+    return _respond({"successes": successes, "errors": errors}, 207)
+
+
+@_for_senders("POST")
+def scores(request: HttpRequest, sender: User) -> HttpResponse:
+    """Takes one score, or a list of them."""
+    document = json_in(read_body(request, MAX_BATCH_BYTES))
+    if not isinstance(document, list):
+        (outcome,) = ingest_scores(actor=sender, bodies=[document])
+        if isinstance(outcome, Refusal):
+            raise outcome
+        return _respond({"id": outcome.sent_id}, 200)
+    _check_length(document)
+    outcomes = ingest_scores(actor=sender, bodies=document)
+    errors = [{"message": outcome.detail} for outcome in outcomes if isinstance(outcome, Refusal)]
+    if not errors:
+        return _respond({"message": "Accepted"}, 202)
+    return _respond({"accepted": len(outcomes) - len(errors), "rejected": len(errors), "errors": errors}, 207)
+
+
+@_for_senders("DELETE")
+def score(request: HttpRequest, sender: User, sent_id: str) -> HttpResponse:
+    withdraw_sent_score(actor=sender, sent_id=sent_id)
+    return HttpResponse(status=204)
