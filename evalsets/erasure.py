@@ -22,7 +22,7 @@ from evalplatform.review.erasure import ITEM
 from evalplatform.review.models import Item
 from evalsets.actions.cases import lock_set, notify_watchers, revision_row
 from evalsets.cases.case_data import DECIDING, CaseData, digest_of
-from evalsets.cases.rewriting import RewriteCheck, check_rewrite, own_words
+from evalsets.cases.rewriting import RewriteCheck, check_rewrite, user_messages
 from evalsets.models import ORIGIN, SUBJECT, Case, Result, Revision, Run
 from evalsets.results import outcomes
 from evalsets.reviewing import subject_of
@@ -76,7 +76,7 @@ def _find(erasure: Erasure) -> None:
     new_ids = erasure.add(CASE, erasure.made_from_found(Case.objects.all()))
     of_turns = Revision.objects.filter(number=1, case__source_kind="turn")
     for (revision_id,) in rows_among(of_turns, "case", new_ids, "pk"):
-        erasure.words.add(own_words(Revision.objects.get(pk=revision_id).data))
+        erasure.words.add(user_messages(Revision.objects.get(pk=revision_id).data))
 
     plans = _plans(erasure)
     for plan in plans:
@@ -127,8 +127,8 @@ def _results_by_run(erasure: Erasure) -> dict[int, list[int]]:
 
 
 def _describe(erasure: Erasure) -> list[Holding]:
-    erased = []
-    kept = []
+    erased: list[HeldRow] = []
+    kept: list[HeldRow] = []
     for plan in _plans(erasure):
         title = f"{plan.case}: {plan.latest.title}"
         row = HeldRow(plan.case.pk, title, plan.case.get_absolute_url(), _note_on(plan))

@@ -26,6 +26,14 @@ CASE_LISTS: list[tuple[Any, str]] = [
     (Release, "overridden"),
     (Release, "returning_incidents"),
 ]
+# People type these, and may quote anyone in them.
+REMARKS: list[tuple[Any, str]] = [
+    (Release, "reason"),
+    (Amendment, "reason"),
+    (Correction, "reason"),
+    (Alarm, "note"),
+    (Version, "note"),
+]
 
 
 def _find(erasure: Erasure) -> None:
@@ -85,9 +93,8 @@ def _erase(erasure: Erasure) -> None:
     )
     corrections.update(changes={})
 
-    for model, name in [(Release, "reason"), (Amendment, "reason"), (Correction, "reason"), (Alarm, "note")]:
+    for model, name in REMARKS:
         blanking.remove_quotations(erasure.words, model.objects.exclude(**{name: ""}), name)
-    blanking.remove_quotations(erasure.words, Version.objects.exclude(note=""), "note")
     for version in blanking.each_row(Version.objects.all(), erasure.ids(VERSION)):
         _remove_from_version(version, erasure)
 

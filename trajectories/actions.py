@@ -19,10 +19,10 @@ from evalplatform.gateway.calling.calls import Call
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.gateway.parameters.serializers import given_parameters
 from evalplatform.gateway.selectors import find_models
-from trajectories import search
 from trajectories.assembly.outline import Turn
 from trajectories.costs import TracePrices
 from trajectories.dialects import read_span
+from trajectories.erasure import remember_end_users
 from trajectories.importing import read_parts
 from trajectories.models import Rerun, Store, Trajectory
 from trajectories.otlp.batches import SpanBatch
@@ -34,7 +34,6 @@ from trajectories.rerunning.recorded_request import RecordedRequest, recorded_re
 from trajectories.selectors.reader import TrajectoryReader
 from trajectories.storage import erasing
 from trajectories.storage.packing import as_label
-from trajectories.storage.refreshing import refresh_stale
 from trajectories.storage.writing import store_spans
 
 
@@ -77,24 +76,13 @@ def set_retention(*, actor: User, days: int | None) -> None:
     audit(actor, "trajectory.retention", days=days)
 
 
-def delete_end_users_traces(*, actor: User, end_user: str) -> int:
-    """Deletes whole conversations, because every later call in one repeats what this user said."""
-    require(actor, Ability.ADMINISTER)
-    end_user = as_label(end_user)
-    # A trajectory has its facets only once it has been refreshed.
-    refresh_stale()
-    count = erasing.erase(Trajectory.objects.filter(facets__kind="end_user", facets__value=end_user))
-    audit(actor, "trajectory.delete_end_user", end_user=end_user, trajectories=count)
-    if count:
-        search.backend().purge()
-    return count
-
-
 def delete_trajectory(*, actor: User, trajectory: Trajectory) -> None:
     require(actor, Ability.ADMINISTER)
     # A long one is deleted in many transactions, so the entry is written first and cannot be lost.
     audit(actor, "trajectory.delete", trajectory)
-    erasing.erase(Trajectory.objects.filter(pk=trajectory.pk))
+    trajectories = Trajectory.objects.filter(pk=trajectory.pk)
+    remember_end_users(trajectories)
+    erasing.erase(trajectories)
 
 
 def plan_rerun(

@@ -20,13 +20,14 @@ class TrajectoriesConfig(AppConfig):
         from evalplatform.core import sources
         from evalplatform.core.accounts.roles import Ability
         from evalplatform.core.db import schema
+        from evalplatform.core.erasure.registry import holders
         from evalplatform.core.stored_secrets import unreadable_finders
         from evalplatform.core.web import bodies
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
         from evalplatform.gateway.renaming import followers
         from evalplatform.jobs import registry
         from evalplatform.operations.registry import derived_tables
-        from trajectories import export_turn, tasks
+        from trajectories import erasure, export_turn, tasks
         from trajectories.models import StoredSpan
         from trajectories.otlp import MAX_BODY_BYTES
         from trajectories.redaction.keys import unreadable_keys
@@ -34,6 +35,7 @@ class TrajectoriesConfig(AppConfig):
         from trajectories.search.rebuilding import fill_index
         from trajectories.search.schema import create_index
 
+        holders.append(erasure.HOLDER)
         otlp_prefixes = ("/v1/", "/api/public/otel/")
         bodies.rules.append(bodies.BodyRule(otlp_prefixes, MAX_BODY_BYTES, _report_as_otlp))
         sources.kinds["turn"] = sources.SourceKind(
@@ -41,6 +43,7 @@ class TrajectoriesConfig(AppConfig):
             conversation=export_turn.conversation_of,
             title=export_turn.turn_title,
             exchange=export_turn.exchange_of,
+            end_users=erasure.end_users_of,
         )
         followers.append(lambda rename: rename.update("trajectories.Rerun", "model", "created_at"))
         schema.extra_steps.append(create_index)

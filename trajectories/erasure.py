@@ -1,7 +1,10 @@
 """Lists and erases all that one end user left: their conversations, and what every app made from them."""
 
+import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from django.apps import apps
 from django.db.models import QuerySet
@@ -13,7 +16,7 @@ from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.api.responses import described
 from evalplatform.core.audit import audit
 from evalplatform.core.erasure import end_users, procedure
-from evalplatform.core.erasure.blanking import each_row, in_parts
+from evalplatform.core.erasure.blanking import each_row
 from evalplatform.core.erasure.registry import Erasure, HeldRow, Holder, Holding, Stage
 from evalplatform.core.erasure.wiping import wipe_files
 from evalplatform.core.erasure.words import ERASED, Words
@@ -22,13 +25,16 @@ from evalplatform.core.models import AuditEntry, User
 from evalplatform.core.sources import Derived
 from trajectories import search
 from trajectories.models import Facet, Rerun, StoredSpan, Trajectory
+from trajectories.redaction.rules import stored_forms
 from trajectories.selectors.reader import TrajectoryReader
 from trajectories.storage import erasing
+from trajectories.storage.cleaning_up import clean_up
 from trajectories.storage.packing import as_label
 from trajectories.storage.refreshing import refresh_stale
 
 TRAJECTORY = "trajectory"
 TURN = "turn"
+SHORTEST_ID_IN_A_NAME = 3
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,8 @@ class DeletedEndUser:
 
 
 def stored_ids(end_user: str) -> list[str]:
-    """Returns every form in which this id may have been stored."""
-    return [as_label(end_user)]
+    """Returns every form in which this id may have been stored, which redaction's stand-ins are among."""
+    return [as_label(form) for form in stored_forms(end_user)]
 
 
 def list_end_users_data(*, actor: User, end_user: str, turns: Collection[int] = ()) -> EndUserData:
@@ -95,7 +101,10 @@ def _find_everything(actor: User, end_user: str, turns: Collection[int]) -> Eras
     refresh_stale()
     erasure = Erasure(actor, stored_ids(end_user), Words([end_user]))
     erasure.add(TURN, turns)
-    _find(erasure)
+    # These are looked for only once, or an end user who is still talking would keep the erasure going.
+    erasure.add(TRAJECTORY, _trajectories_of(erasure).values_list("pk", flat=True))
+    for trajectory in each_row(Trajectory.objects.all(), erasure.ids(TRAJECTORY)):
+        erasure.words.add(_user_messages(trajectory))
     procedure.find_all(erasure)
     return erasure
 
@@ -111,7 +120,7 @@ def _unattributed_copies() -> list[UnattributedCopy]:
     copies = []
     for model in apps.get_models():
         if issubclass(model, Derived):
-            rows = model._default_manager.filter(source_kind=TURN)
+            rows: QuerySet[Any] = model._default_manager.filter(source_kind=TURN)
             rows = rows.exclude(source_id__in=end_users.copied_ids(TURN))
             for row in rows.exclude(source_id__in=StoredSpan.objects.values("pk")):
                 copies.append(UnattributedCopy(row.source_id, str(row), row.get_absolute_url()))
@@ -133,11 +142,12 @@ def remember_end_users(trajectories: QuerySet[Trajectory]) -> None:
         end_users.remember(TURN, span.pk, end_users_of(span))
 
 
-def _find(erasure: Erasure) -> None:
+def _trajectories_of(erasure: Erasure) -> QuerySet[Trajectory]:
     theirs = Facet.objects.filter(kind="end_user", value__in=erasure.end_users)
-    new_ids = erasure.add(TRAJECTORY, theirs.values_list("trajectory", flat=True))
-    for trajectory in each_row(Trajectory.objects.all(), new_ids):
-        erasure.words.add(_user_messages(trajectory))
+    return Trajectory.objects.filter(pk__in=theirs.values("trajectory"))
+
+
+def _find_turns(erasure: Erasure) -> None:
     erasure.add(TURN, erasure.referring(StoredSpan.objects.all(), "trace__trajectory", TRAJECTORY))
     erasure.add(TURN, end_users.copied_ids_of(TURN, erasure.end_users))
 
@@ -164,22 +174,29 @@ def _describe(erasure: Erasure) -> list[Holding]:
 
 
 def _erase(erasure: Erasure) -> None:
-    names = set(erasure.end_users)
-    for trajectories in in_parts(Trajectory.objects.all(), erasure.ids(TRAJECTORY)):
-        names.update(trajectories.values_list("external_id", flat=True))
-        remember_end_users(trajectories)
-        erasing.erase(trajectories)
+    trajectories = _trajectories_of(erasure)
+    remember_end_users(trajectories)
+    erasing.erase(trajectories)
+    # A deletion that was cut short has left trajectories that are hidden, and so have no end user.
+    clean_up(deadline=math.inf)
 
     # These entries name conversations and files, and those of an earlier release name end users.
     for entry in AuditEntry.objects.filter(action__startswith="trajectory."):
-        target = (
-            ERASED if entry.target and entry.target in names else erasure.words.removed_from(entry.target)
-        )
-        detail = erasure.words.removed_from(entry.detail)
-        if entry.detail.get("end_user") in names:
-            detail["end_user"] = ERASED
+        target = _without_id(entry.target, erasure)
+        detail = dict(entry.detail)
+        for name in {"end_user", "file"} & set(detail):
+            detail[name] = _without_id(detail[name], erasure)
         if (target, detail) != (entry.target, entry.detail):
             AuditEntry.objects.filter(pk=entry.pk).update(target=target, detail=detail)
 
 
-HOLDER = Holder(find=_find, erase=_erase, describe=_describe, stage=Stage.CONVERSATIONS)
+def _without_id(name: str, erasure: Erasure) -> str:
+    """An app may well name a conversation after its end user."""
+    for end_user in erasure.end_users:
+        as_a_word = rf"(?<![^\W_]){re.escape(end_user)}(?![^\W_])"
+        if name == end_user or (len(end_user) >= SHORTEST_ID_IN_A_NAME and re.search(as_a_word, name)):
+            return ERASED
+    return name
+
+
+HOLDER = Holder(find=_find_turns, erase=_erase, describe=_describe, stage=Stage.CONVERSATIONS)

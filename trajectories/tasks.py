@@ -2,6 +2,7 @@
 
 import time
 
+from trajectories.erasure import remember_end_users
 from trajectories.fees import price_trajectories
 from trajectories.models import Store
 from trajectories.storage.cleaning_up import clean_up
@@ -15,7 +16,9 @@ MAX_REFRESHING_SECONDS = 2
 
 def erase_expired() -> None:
     if days := Store.current().retention_days:
-        erase(past_retention(days), seconds=MAX_ERASING_SECONDS)
+        expired = past_retention(days)
+        remember_end_users(expired)
+        erase(expired, seconds=MAX_ERASING_SECONDS)
 
 
 def refresh_some_stale() -> None:

@@ -17,10 +17,14 @@ class RewriteCheck:
     """An edit has left this of the person's words."""
 
 
-def own_words(case: CaseData) -> list[str]:
+def user_messages(case: CaseData) -> list[str]:
+    recorded = [message.text for message in case.recorded_messages if message.role == USER]
+    return [case.input, *recorded]
+
+
+def _own_words(case: CaseData) -> Words:
     """Returns what the person said, and the values that their conversation filled a prompt with."""
-    said = [message.text for message in case.recorded_messages if message.role == USER]
-    return [case.input, *case.variables.values(), *said]
+    return Words([*user_messages(case), *case.variables.values()])
 
 
 def check_rewrite(revisions: Sequence[CaseData], known: Words) -> RewriteCheck:
@@ -41,7 +45,7 @@ def check_rewrite(revisions: Sequence[CaseData], known: Words) -> RewriteCheck:
         latest.rubrics,
         latest.metadata,
     ]
-    for words in (Words(own_words(first)), known):
+    for words in (_own_words(first), known):
         if quotation := words.first_quotation(typed):
             return RewriteCheck(kept=None, quotation=quotation)
     return RewriteCheck(kept=_without_recording(revisions, known))
@@ -52,7 +56,7 @@ def _without_recording(revisions: Sequence[CaseData], known: Words) -> CaseData:
     latest = revisions[-1]
     contexts = [case.context for case in revisions if case.context]
     bad_outputs = [case.bad_output for case in revisions if case.bad_output]
-    recorded = Words(own_words(revisions[0]))
+    recorded = _own_words(revisions[0])
     if contexts:
         recorded.add(texts_within(_conversation_in(contexts[0])))
     if bad_outputs:

@@ -1,13 +1,14 @@
 """Lets a revision be erased, and records whose words the existing copies of turns hold."""
 
 import hashlib
+from typing import Any
 
 from django.db import migrations, models
 
 COPIES = [("evalsets", "Case"), ("promptlab", "Lab"), ("eval_sessions", "Session")]
 
 
-def record_end_users(apps, schema_editor):
+def record_end_users(apps: Any, schema_editor: Any) -> None:
     """A turn that has been deleted gets no record, so its copies are listed as of an unknown end user."""
     copied_source = apps.get_model("core", "CopiedSource")
     spans = apps.get_model("trajectories", "StoredSpan").objects

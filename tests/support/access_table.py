@@ -156,6 +156,7 @@ staff      GET               trajectories/choices/
 staff      GET               trajectories/export/
 senders    POST              trajectories/import/
 admins     GET,PUT           trajectories/retention/
+admins     GET               trajectories/delete-end-user/?end_user=customer-2
 admins     POST              trajectories/delete-end-user/
 staff      GET               trajectories/{trajectory}/
 admins     DELETE            trajectories/{trajectory}/

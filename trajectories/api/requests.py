@@ -72,7 +72,3 @@ class RetentionSerializer(serializers.Serializer):
 
 class RetentionQuerySerializer(serializers.Serializer):
     days = serializers.IntegerField(min_value=1, max_value=MAX_RETENTION_DAYS, required=False)
-
-
-class EndUserSerializer(serializers.Serializer):
-    end_user = serializers.CharField(max_length=10_000)

@@ -16,16 +16,15 @@ from evalplatform.core.api.pagination import NumberedPages
 from evalplatform.core.api.responses import as_json, described, respond, serializer_for
 from evalplatform.core.api.validation import validated
 from trajectories import actions
+from trajectories.api.end_users import EndUserRoutes
 from trajectories.api.filters import TrajectoryFilter
 from trajectories.api.requests import (
-    EndUserSerializer,
     IndexQuerySerializer,
     RetentionQuerySerializer,
     RetentionSerializer,
     TraceFileSerializer,
 )
 from trajectories.api.streaming import JSON_LINES, StreamedLines
-from trajectories.api.turns import TurnRoutes
 from trajectories.exporting import export_lines
 from trajectories.fees import price_trajectories
 from trajectories.models import Store, Trajectory
@@ -62,17 +61,12 @@ class ImportedTrajectories:
 
 
 @dataclass
-class DeletedTrajectories:
-    deleted: int
-
-
-@dataclass
 class RetentionState:
     days: int | None = described(_("Null keeps traces for ever."))
     expired: int = described(_("How many trajectories are older than that now."))
 
 
-class TrajectoryViewSet(TurnRoutes):
+class TrajectoryViewSet(EndUserRoutes):
     queryset = Trajectory.objects.all()
     serializer_class = serializer_for(TrajectoryRow)
     filterset_class = TrajectoryFilter
@@ -147,10 +141,3 @@ class TrajectoryViewSet(TurnRoutes):
     def set_retention(self, request: Request) -> Response:
         actions.set_retention(actor=self.actor, **self.parse(RetentionSerializer))
         return self.retention(request)
-
-    @extend_schema(request=EndUserSerializer, responses=serializer_for(DeletedTrajectories))
-    @action(detail=False, methods=["post"], url_path="delete-end-user", read_ability=Ability.ADMINISTER)
-    def delete_end_user(self, request: Request) -> Response:
-        """Deletes every trajectory that has a span of this end user."""
-        count = actions.delete_end_users_traces(actor=self.actor, **self.parse(EndUserSerializer))
-        return respond(DeletedTrajectories(count))

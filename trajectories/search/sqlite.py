@@ -24,14 +24,11 @@ def matching(terms: list[str]) -> RawSQL:
 
 
 def purge() -> None:
-    """Wipes removed terms, which stay in the index until a merge, and in the log until a checkpoint."""
+    """Wipes removed terms, which stay in the index until it is merged."""
     # A negative count starts a merge of the whole index, and a positive one carries it on.
     has_more = _merge(-MERGED_PAGES)
     while has_more:
         has_more = _merge(MERGED_PAGES)
-    if not connection.in_atomic_block:
-        with connection.cursor() as cursor:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _merge(pages: int) -> bool:

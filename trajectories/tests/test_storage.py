@@ -132,7 +132,7 @@ def test_a_trace_that_learns_its_conversation_late_takes_its_content_along(api, 
 def test_deleting_an_end_user_takes_all_that_is_theirs_alone(api, send):
     send(support("a1", "alice", "hunter2")), send(support("a2", "alice", "swordfish"))
     kept = send(support("b1", "bob", "letmein"))
-    assert api.post(URL + "delete-end-user/", {"end_user": "alice"}, format="json").json() == {"deleted": 2}
+    assert api.post(URL + "delete-end-user/", {"end_user": "alice"}, format="json").json()["deleted"] == 2
     assert names(api) == names(api, q="working days") == ["b1"]
     everything = repr([unpack(row.data)[0] for row in Content.objects.all()])
     assert [word for word in ("hunter2", "swordfish", "alice", "letmein") if word in everything] == [

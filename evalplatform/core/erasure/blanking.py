@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from django.contrib.admin.models import LogEntry
 from django.db import connection
@@ -12,12 +12,13 @@ from evalplatform.core.db.bulk_sql import chunks
 from evalplatform.core.erasure.words import ERASED, Words
 from evalplatform.core.models import AuditEntry
 
+Rows = TypeVar("Rows", bound=QuerySet[Any])
 ROWS_AT_ONCE = 200
 # SQLite's other writers get their turn in this gap.
 GAP_SECONDS = 0.003
 
 
-def in_parts(rows: QuerySet[Any], ids: Collection[int]) -> Iterator[QuerySet[Any]]:
+def in_parts(rows: Rows, ids: Collection[int]) -> Iterator[Rows]:
     """Yields the rows that have these ids, a few at a time."""
     for chunk in chunks(sorted(ids), ROWS_AT_ONCE):
         yield rows.filter(pk__in=chunk)

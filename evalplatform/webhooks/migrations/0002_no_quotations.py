@@ -5,6 +5,7 @@ The release's own record keeps that.
 """
 
 import re
+from typing import Any
 
 from django.db import migrations
 
@@ -14,7 +15,7 @@ REASON_LINE = re.compile(r"Reason: |理由：")
 SHORTEST_ECHO = 4
 
 
-def remove_quotations(apps, schema_editor):
+def remove_quotations(apps: Any, schema_editor: Any) -> None:
     deliveries = apps.get_model("webhooks", "Delivery").objects.exclude(event="budget.warning")
     for delivery in deliveries.iterator():
         payload = delivery.payload

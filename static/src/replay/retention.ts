@@ -1,12 +1,13 @@
 /** Runs the admin's page for how long traces are kept, and for deleting one end user's. */
 import { html } from "lit-html";
 
-import { get, post, send } from "../shared/api";
+import { get, send } from "../shared/api";
 import { confirm } from "../shared/dialog";
 import { fill } from "../shared/i18n";
 import { Activity, errorNote, mount, onSubmit } from "../shared/page";
-import type { DeletedTrajectories, PaginatedTrajectoryRowList, RetentionState } from "../shared/schema";
+import type { RetentionState } from "../shared/schema";
 import { field } from "../shared/widgets";
+import { EndUserForm } from "./end-user";
 
 const PATH = "trajectories/retention/";
 
@@ -22,10 +23,9 @@ async function agreesToDelete(count: number): Promise<boolean> {
 export function showRetention() {
   const redraw = mount(() => (saved ? view(saved) : errorNote(saving.error?.message)));
   const saving = new Activity(redraw);
-  const deleting = new Activity(redraw);
+  const endUserForm = new EndUserForm(redraw);
   let saved: RetentionState | null = null;
   let savedNote = "";
-  let deletedNote = "";
   void saving.run(async () => (saved = await get(PATH)));
 
   const save = onSubmit((values) =>
@@ -37,20 +37,6 @@ export function showRetention() {
       const response = await send("PUT", PATH, { days, expected: { days: saved!.days } });
       saved = await response.json();
       savedNote = gettext("Saved.");
-    }),
-  );
-
-  const remove = onSubmit((values) =>
-    deleting.run(async () => {
-      const user = { end_user: values.get("end_user") as string };
-      const { count } = await get<PaginatedTrajectoryRowList>(
-        `trajectories/?page_size=1&${new URLSearchParams(user)}`,
-      );
-      deletedNote = count ? "" : gettext("No trajectory has this end user.");
-      if (!count || !(await agreesToDelete(count))) return;
-      const { deleted } = await post<DeletedTrajectories>("trajectories/delete-end-user/", user);
-      const note = ngettext("%(count)s trajectory deleted.", "%(count)s trajectories deleted.", deleted);
-      deletedNote = fill(note, { count: deleted });
     }),
   );
 
@@ -67,10 +53,7 @@ export function showRetention() {
         ${field(gettext("Days to keep a trajectory"), html`<input class="ep-narrow" name="days" type="number" min="1" max="36500" value=${days ?? ""} />`, gettext("Counted from when its last span arrived. Leave it empty to keep traces for ever."))}
         ${submitRow(saving, gettext("Save"), savedNote)}
       </form>
-      <form class="ep-card ep-stack" @submit=${remove}>
-        ${field(gettext("Delete one end user's traces"), html`<input class="ep-narrow" name="end_user" required />`, gettext("Give the id that the spans carry. Whole conversations go, with their re-runs. A lab made from a turn keeps its own copy."))}
-        ${submitRow(deleting, gettext("Delete"), deletedNote)}
-      </form>
+      ${endUserForm.view()}
     </div>`;
   }
 }
