@@ -20,6 +20,7 @@ PARTS = [
     "eval_sets",
     "eval_command",
     "releases",
+    "fetch_under_load",
     "lists",
     "large_writes",
     "sockets",

@@ -1,4 +1,7 @@
-"""Measures fetches of a live prompt while the server takes its heaviest requests."""
+"""Measures fetches of a live prompt while the server takes its heaviest requests.
+
+`large_writes.py` measures them beside the largest imports.
+"""
 
 import json
 import secrets
@@ -16,7 +19,6 @@ from tests.support.installation import Installation
 EXPORTERS = 16
 EXPORT_SECONDS = 10
 UPLOADS = 5
-LARGEST_IMPORT = 50_000
 
 
 def oversized_uploads(site: Installation) -> None:
@@ -26,10 +28,6 @@ def oversized_uploads(site: Installation) -> None:
 
 def four_large_exports(site: Installation) -> None:
     assert export_all_at_once(site, [large_export() for _ in range(4)])[200] == 4
-
-
-def largest_import(site: Installation) -> None:
-    sites.new_set(site, "Question", LARGEST_IMPORT)
 
 
 def many_exporters(site: Installation) -> None:
@@ -49,7 +47,6 @@ def many_exporters(site: Installation) -> None:
 LOADS: dict[str, Callable[[Installation], None]] = {
     "uploads of 200 MB": oversized_uploads,
     "four exports of 60 MB": four_large_exports,
-    "an import of 50,000 cases": largest_import,
     "16 exporters": many_exporters,
 }
 

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from evalplatform import __version__
-from evalplatform.core.db.faults import note_failed_write
+from evalplatform.core.db.faults import unless_unwritable
 from evalplatform.core.errors import Conflict
 from evalplatform.jobs.leases import LEASE
 from evalplatform.operations.models import Presence
@@ -36,14 +36,10 @@ def present(*, has_web: bool, has_workers: bool) -> Iterator[Callable[[], None]]
         row.seen_at = timezone.now()
         row.save()
 
-    try:
+    with unless_unwritable():
         # A server that was killed leaves its row behind.
         Presence.objects.filter(seen_at__lt=timezone.now() - FORGOTTEN_AFTER).delete()
         heartbeat()
-    except DatabaseError as error:
-        # A server that starts on a full disk can still serve prompts.
-        if not note_failed_write(error):
-            raise
     try:
         yield heartbeat
     finally:

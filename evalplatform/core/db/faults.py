@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -41,6 +42,16 @@ def note_failed_write(error: BaseException | None) -> bool:
         return False
     _unwritable_until[0] = time.monotonic() + REMEMBERED_SECONDS
     return True
+
+
+@contextmanager
+def unless_unwritable() -> Iterator[None]:
+    """Skips the rest of a block whose write fails on a full disk, so that a server can start on one."""
+    try:
+        yield
+    except DatabaseError as error:
+        if not note_failed_write(error):
+            raise
 
 
 def is_writable() -> bool:

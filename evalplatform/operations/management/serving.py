@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from evalplatform.core.actions.users import new_setup_secret
+from evalplatform.core.db.faults import unless_unwritable
 from evalplatform.core.errors import Refusal
 from evalplatform.core.management.base import ProductCommand
 from evalplatform.jobs import lanes
@@ -85,7 +86,9 @@ def _allow_own_address(host: str, listener: socket.socket) -> str:
 
 def _welcome(url: str) -> list[str]:
     lines = [_("evalplatform is ready at %(url)s/ (Ctrl-C stops it)") % {"url": url}]
-    secret = new_setup_secret()
+    secret = None
+    with unless_unwritable():
+        secret = new_setup_secret()
     if secret:
         link = url + reverse("first_admin", args=[secret])
         lines.append(_("Create the first admin with this one-time link: %(link)s") % {"link": link})
