@@ -17,16 +17,21 @@ import django
 # The openai SDK builds a class for each object of its API, which takes a third of a second.
 # We send and read plain JSON, and the SDK's client needs only a few of these packages' modules.
 DEFERRED_PACKAGES = ("openai.types", "openai.types.responses")
-# REST framework imports these if they are installed, for PostgreSQL's own fields, its test client, its
-# own schema files and its browsable pages. We use none of those.
-UNUSED_BY_REST_FRAMEWORK = ("django.contrib.postgres", "requests", "yaml", "pygments")
+# Each of these modules imports the others if they are installed, for features that we do not use.
+UNUSED_EXTRAS = {
+    # They serve PostgreSQL's own fields, its test client, its own schema files and its browsable pages.
+    "rest_framework.compat": ("django.contrib.postgres", "requests", "yaml", "pygments"),
+    # They serve its own metrics, and pinning workers to processors.
+    "django_q.conf": ("prometheus_client", "psutil"),
+}
 
 
 def set_up_django() -> None:
     sys.meta_path.insert(0, DeferringFinder())
     with lasting_objects():
-        with _hidden(UNUSED_BY_REST_FRAMEWORK):
-            import_module("rest_framework.compat")
+        for module, extras in UNUSED_EXTRAS.items():
+            with _hidden(extras):
+                import_module(module)
         django.setup()
 
 

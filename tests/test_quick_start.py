@@ -30,6 +30,7 @@ SLOW_MODULES = [
     "openpyxl",
     "phonenumbers",
     "PIL",
+    "prometheus_client",
     "rapidfuzz",
     "requests",
     "twisted",

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from django.utils import timezone
@@ -99,19 +100,16 @@ def _price_or(price: Decimal | None, default: Decimal) -> Decimal:
 
 def _listed_fee(model: LanguageModel, tokens: Tokens, at: datetime) -> "PriceCalculation | None":
     """Returns the fee in dollars by genai-prices, or None if that has no price for the model."""
-    from genai_prices import Usage, calc_price, data_snapshot
+    from genai_prices import Usage, calc_price
 
     preset = model.provider.effective_preset
     price_list: str | None = preset.price_list
     if preset is PRESETS[CUSTOM]:
-        try:
-            price_list = data_snapshot.get_snapshot().find_provider(None, None, model.provider.base_url).id
-        except LookupError:
-            # An unknown address is taken for a proxy to the model's maker, found by the model's name,
-            # unless the name is that of open weights, which anyone may serve at any price.
-            if OPEN_WEIGHTS.search(model.model):
-                return None
-            price_list = None
+        price_list = _price_list_at(model.provider.base_url)
+        # An unknown address is taken for a proxy to the model's maker, found by the model's name,
+        # unless the name is that of open weights, which anyone may serve at any price.
+        if price_list is None and OPEN_WEIGHTS.search(model.model):
+            return None
     elif not price_list:
         return None
     usage = Usage(
@@ -126,4 +124,15 @@ def _listed_fee(model: LanguageModel, tokens: Tokens, at: datetime) -> "PriceCal
             usage, model.model.removeprefix("models/"), provider_id=price_list, genai_request_timestamp=at
         )
     except (LookupError, ValueError):
+        return None
+
+
+@lru_cache(maxsize=256)
+def _price_list_at(base_url: str) -> str | None:
+    """The search tries the pattern of every provider that genai-prices knows."""
+    from genai_prices import data_snapshot
+
+    try:
+        return data_snapshot.get_snapshot().find_provider(None, None, base_url).id
+    except LookupError:
         return None

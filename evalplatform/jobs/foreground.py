@@ -1,12 +1,14 @@
 """Does a private lane's work inside a command, and shows how far it is."""
 
 import asyncio
+import gc
 import math
 import signal
 import time
 from collections.abc import Callable
 
 from channels.db import database_sync_to_async
+from django.db import connections
 from rich.console import Console, RenderableType
 from rich.live import Live
 
@@ -36,6 +38,8 @@ def work_and_watch(
         for signal_number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(signal_number, working.cancel)
         await _show_progress(working, read, console, view)
+        # This closes the runner's own connections. SQLite writes its log back only when the last is closed.
+        await database_sync_to_async(connections.close_all)()
         if working.cancelled():
             return True
         # This raises whatever the runner raised.
@@ -45,7 +49,10 @@ def work_and_watch(
     with lasting_objects():
         for warm_up in registry.warm_ups:
             warm_up()
-    return asyncio.run(work())
+    was_stopped = asyncio.run(work())
+    # The command is about to end, and Python would spend a tenth of a second on the work's garbage first.
+    gc.freeze()
+    return was_stopped
 
 
 async def _show_progress(

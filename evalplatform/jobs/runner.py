@@ -95,10 +95,10 @@ class Runner:
     async def _poll(self) -> None:
         jobs = list(self._jobs)
         changes = await database_sync_to_async(self._update_leases)(jobs)
+        # A row that was lost and claimed again equals its old self, so identity is what counts.
+        lost = {id(row) for row in changes.lost}
         for job in jobs:
-            # A row that was lost and claimed again equals its old self, so identity is what counts.
-            is_lost = any(job.row is row for row in changes.lost)
-            if is_lost and not job.task.cancelling():
+            if id(job.row) in lost and not job.task.cancelling():
                 job.task.cancel()
         for kind, row in changes.claimed:
             self._start_job(kind, row)

@@ -1,6 +1,7 @@
 """The target that is a model with a prompt. Its tool calls are answered from the case's recording."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from evalplatform.chat.messages import ToolCall
@@ -51,14 +52,12 @@ class ModelTarget(Target):
 
 class CaseReplay(ToolReplay[PlayedResult]):
     def __init__(self, case: CaseData, documents: Documents | None, conclude: Conclude) -> None:
-        find_result = None if case.checks == NEXT_ACTION else self._play_back
+        # With a method of its own here, this object and its result would wait for the garbage collector.
+        play_back = partial(_play_back, Playback(case.recorded_calls))
+        find_result = None if case.checks == NEXT_ACTION else play_back
         super().__init__(find_result=find_result, max_steps=case.max_steps)
-        self._playback = Playback(case.recorded_calls)
         self._documents = documents
         self._conclude = conclude
-
-    async def _play_back(self, call: ToolCall) -> PlayedResult | None:
-        return self._playback.take(call)
 
     async def ended(self, result: CallResult) -> None:
         await super().ended(result)
@@ -84,6 +83,10 @@ class CaseReplay(ToolReplay[PlayedResult]):
             error=last.result.error,
             error_code=last.result.error_code,
         )
+
+
+async def _play_back(playback: Playback, call: ToolCall) -> PlayedResult | None:
+    return playback.take(call)
 
 
 def _calls_of(step: ReplayStep[PlayedResult]) -> list[dict[str, Any]]:

@@ -180,7 +180,8 @@ def settle(ended: Sequence[tuple[Slot, dict[str, Any]]]) -> None:
         fee = fields.get("fee") or Decimal(0)
         estimate = fields.get("estimated_fee") or Decimal(0)
         if slot.pk in in_flight:
-            entries.append(LedgerEntry(**attribution, at=slot.started_at, **fields))
+            # Left to the database, `tallied` would be an expression to compile for each row.
+            entries.append(LedgerEntry(**attribution, at=slot.started_at, tallied=False, **fields))
         elif fields["outcome"] == Outcome.LOST:
             # Another process has settled the call first.
             continue

@@ -1,5 +1,6 @@
 """Chooses the endpoint that answers for a provider. The HTTP one is slow to import, so that is put off."""
 
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -23,6 +24,12 @@ def endpoint_for(provider: Provider) -> ProviderEndpoint:
 
 def warm_up() -> None:
     """Does the slow imports and loads the certificates, so that the first call does not wait for them."""
-    import_module("genai_prices.data")
-    import_module("evalplatform.gateway.protocol.transport")
-    tls_context()
+    # Both threads need these two, and should not race to import them.
+    import_module("httpx2")
+    import_module("httpcore2")
+    # OpenSSL reads certificates without holding the interpreter, so the imports go on meanwhile.
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        loading = thread.submit(tls_context)
+        import_module("genai_prices.data")
+        import_module("evalplatform.gateway.protocol.transport")
+    loading.result()

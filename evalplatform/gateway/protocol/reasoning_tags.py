@@ -17,6 +17,8 @@ class ThinkSplitter:
         self._state = "start"
         self._held = ""
         self._closing_tag = ""
+        self.is_in_answer = False
+        """Once this is true, `feed` returns all further text as it is."""
 
     @property
     def found_block(self) -> bool:
@@ -39,6 +41,7 @@ class ThinkSplitter:
             text = text.lstrip()
             if text:
                 self._state = "answer"
+        self.is_in_answer = self._state == "answer"
         return text, thought
 
     def _read_opening(self, text: str) -> str:

@@ -58,6 +58,14 @@ class Reply:
             self._set_finish_reason(native if PROVIDER_FAULT.search(native) else str(reason))
 
         delta = choice.get("delta") or choice.get("message") or {}
+        content = delta.get("content")
+        # Nearly every chunk is only more of the answer's text, and needs none of the steps below.
+        if len(delta) == 1 and isinstance(content, str) and self._splitter.is_in_answer:
+            self._answer.append(content)
+            self._raw.append(content)
+            self._count(len(content))
+            return content, ""
+
         self._keep_state(delta)
         for call in delta.get("tool_calls") or ():
             if choice.get("delta"):
@@ -67,7 +75,7 @@ class Reply:
             # A call with no arguments counts too, so that a reply of only such calls is not taken for empty.
             self._count(arguments_length + 1)
 
-        content = delta.get("content") or delta.get("refusal") or ""
+        content = content or delta.get("refusal") or ""
         thought = delta.get("reasoning_content") or delta.get("reasoning") or ""
         if isinstance(content, list):
             thought += "".join(_parts_text(part.get("thinking") or "") for part in content)

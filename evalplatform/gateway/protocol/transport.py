@@ -31,6 +31,8 @@ DRAIN_SECONDS = 0.05
 END_OF_STREAM = "[DONE]"
 NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
 
+_decoder = json.JSONDecoder()
+
 
 class SdkClient(openai.AsyncOpenAI):
     @property
@@ -163,8 +165,9 @@ class HttpEndpoint:
 
     def _pass_on(self, payload: str, on_chunk: Callable[[dict[str, Any]], bool]) -> bool:
         try:
-            chunk = json.loads(self._credentials.redact_answer(payload))
-            if error := failures.error_in(chunk):
+            chunk = _parsed(self._credentials.redact_answer(payload))
+            # Searching the text is much quicker than searching the chunk, and nearly always enough.
+            if '"error"' in payload and (error := failures.error_in(chunk)):
                 text = json.dumps({"error": error}, ensure_ascii=False)
                 raise failures.from_stream(error, self._credentials.redact_error(text))
             return on_chunk(chunk)
@@ -196,6 +199,14 @@ class HttpEndpoint:
             raise self._unreachable(error) from None
 
 
+def _parsed(payload: str) -> Any:
+    """Takes half the time of `json.loads`, which looks for blanks at both ends. A payload has none."""
+    value, end = _decoder.raw_decode(payload)
+    if end < len(payload):
+        raise ValueError("There is more after the JSON.")
+    return value
+
+
 async def _payloads(response: httpx2.Response) -> AsyncGenerator[list[str]]:
     """Yields the data of the response's events, in the groups in which they arrive."""
     is_stream = "event-stream" in response.headers.get("content-type", "")
@@ -212,7 +223,7 @@ async def _payloads(response: httpx2.Response) -> AsyncGenerator[list[str]]:
             break
     if not is_stream:
         # The provider ignored `stream`, or is no API at all.
-        yield [content.decode(errors="replace"), END_OF_STREAM]
+        yield [content.decode(errors="replace").strip(), END_OF_STREAM]
 
 
 def reader_behind(response: httpx2.Response) -> aiohttp.StreamReader | None:
