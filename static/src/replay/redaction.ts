@@ -112,7 +112,7 @@ class RedactionForm {
   private patternRow(entry: RedactionPattern) {
     const remove = () => this.edit(() => this.patterns.splice(this.patterns.indexOf(entry), 1));
     return html`<div class="ep-pattern">
-      ${field(gettext("Name"), html`<input name="name" maxlength="30" placeholder="member" .value=${live(entry.name)} @input=${this.typed((text) => (entry.name = text))} />`)}
+      ${field(gettext("Name"), html`<input name="name" maxlength="30" .value=${live(entry.name)} @input=${this.typed((text) => (entry.name = text))} />`)}
       ${field(gettext("Regular expression"), html`<input name="pattern" spellcheck="false" placeholder="VIP-[0-9]{6}" .value=${live(entry.pattern)} @input=${this.typed((text) => (entry.pattern = text))} />`)}
       <button type="button" class="ep-button" @click=${remove}>${gettext("Remove")}</button>
     </div>`;
