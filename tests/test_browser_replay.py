@@ -79,7 +79,7 @@ def test_turns_load_as_they_are_needed_and_search_reaches_the_rest(page, site):
     asked = []
     page.on("request", lambda request: asked.append(request.url.partition("/api/v1/")[2]))
     trajectory = send(site, app, "lengthy")
-    page.goto(site.url + trajectory["url"])
+    page.goto(site.url + trajectory["url"] + "turns/1/")
     expect(page.locator("#model-output")).to_contain_text("Answer 0")
     page.wait_for_load_state("networkidle")
     root = f"trajectories/{trajectory['id']}/"
@@ -112,6 +112,8 @@ def test_markup_is_text_and_a_huge_field_waits_until_it_is_asked_for(page, site)
     )
     app.tool(markup, returned="All work and no play. " * 100_000 + "The end.")
     page.goto(site.url + send(site, app, "odd")["url"])
+    expect(page.locator("#transcript")).to_contain_text(markup)
+    page.keyboard.press("j")
     expect(page.locator("#panel")).to_contain_text(markup)
     expect(page.locator(".ep-timeline")).to_contain_text(markup)
     assert page.locator("#app img").evaluate_all("found => found.map(one => one.src)") == [PIXEL]
@@ -151,3 +153,43 @@ def test_import_compare_and_delete(page, site):
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.get_by_role("status").last).to_contain_text("1 trajectory")
     assert [site.get(f"trajectories/?external_id={name}")["count"] for name in ("good", "bad")] == [1, 0]
+
+
+def test_an_app_is_redacted_found_by_the_real_value_and_read_as_a_transcript(page, site):
+    page.get_by_role("link", name="Redaction").click()
+    page.get_by_role("button", name="Redact an app").click()
+    page.get_by_label("App", exact=True).fill("clinic")
+    page.get_by_role("button", name="Add a pattern").click()
+    page.get_by_label("Name", exact=True).fill("patient")
+    page.get_by_label("Regular expression").fill("P[0-9]{6}")
+    page.get_by_label("A text to try").fill("病人P123456的电话13812345678")
+    page.get_by_role("button", name="Try it").click()
+    expect(page.locator("output")).to_have_text(re.compile(r"病人\[patient:\w+]的电话\[phone:\w+]"))
+    page.get_by_role("button", name="Save").dblclick()
+    expect(page.get_by_role("heading", name="clinic")).to_be_visible()
+
+    said = [
+        user("我的电话13812345678"),
+        says("Noted."),
+        *[user("More?"), says("Yes.")] * 50,
+        user("Bye"),
+        says("Goodbye."),
+    ]
+    site.post("/v1/traces", export(App("visit").converse(*said).spans, {"service.name": "clinic"}))
+    page.goto(site.url + LIST)
+    page.get_by_label("Text or id").fill("138 1234 5678")
+    page.get_by_role("combobox", name="App").select_option("clinic")
+    expect(page.locator("#trajectories [data-answer]")).to_have_text(["→ Goodbye."])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export OTLP/JSON").click()
+    assert "我的电话[phone:" in download.value.path().read_text()
+
+    page.get_by_role("link", name="visit", exact=True).click()
+    expect(page.locator(".ep-said")).to_have_count(100)
+    page.get_by_role("button", name="Show more (2 turns left)").click()
+    expect(page.locator(".ep-said").last).to_contain_text("Goodbye.")
+    page.locator("#transcript").get_by_role("link", name="Turn 2", exact=True).click()
+    expect(page.locator("#turn")).to_have_attribute("data-number", "2")
+    page.go_back()
+    page.reload()
+    expect(page.locator(".ep-said").first).to_contain_text("我的电话[phone:")

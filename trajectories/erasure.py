@@ -25,6 +25,7 @@ from evalplatform.core.models import AuditEntry, User
 from evalplatform.core.sources import Derived
 from trajectories import search
 from trajectories.models import Facet, Rerun, StoredSpan, Trajectory
+from trajectories.redaction.keys import lost_key_warning
 from trajectories.redaction.rules import stored_forms
 from trajectories.selectors.reader import TrajectoryReader
 from trajectories.storage import erasing
@@ -51,6 +52,7 @@ class EndUserData:
     holdings: list[Holding]
     obstacles: list[str] = described(_("What must be done before the end user can be deleted."))
     unattributed: list[UnattributedCopy] = described(_("Name their `turns` to have them erased too."))
+    warning: str | None = described(_("It says why some of their data may not have been found."))
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class DeletedEndUser:
     deleted: int = described(_("How many trajectories were deleted."))
     counts: dict[str, int] = described(_("How many rows of each kind were erased or kept."))
     is_wiped: bool = described(_("False if SQLite's log is still in use. Send the request again later."))
+    warning: str | None = described(_("It says why some of their data may not have been found."))
 
 
 def stored_ids(end_user: str) -> list[str]:
@@ -71,6 +74,7 @@ def list_end_users_data(*, actor: User, end_user: str, turns: Collection[int] = 
         holdings=procedure.describe_all(erasure),
         obstacles=sorted(erasure.obstacles),
         unattributed=_unattributed_copies(),
+        warning=lost_key_warning(),
     )
 
 
@@ -90,7 +94,7 @@ def delete_end_user(*, actor: User, end_user: str, turns: Collection[int] = ()) 
     # The entry does not say whom, since the id is theirs too.
     audit(actor, "trajectory.delete_end_user", trajectories=deleted, counts=counts)
     search.backend().purge()
-    return DeletedEndUser(deleted=deleted, counts=counts, is_wiped=wipe_files())
+    return DeletedEndUser(deleted=deleted, counts=counts, is_wiped=wipe_files(), warning=lost_key_warning())
 
 
 def _find_everything(actor: User, end_user: str, turns: Collection[int]) -> Erasure:

@@ -20,16 +20,18 @@ MAX_JSON_LAYERS = 8
 
 # Stand-ins stay, so that an export can be imported again. So do pictures, which any change would ruin.
 _UNTOUCHED = re.compile(rf"(\[{NAME}:[a-z]{{{STAND_IN_LETTERS}}}\]|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{256,}}+)")
-_JSON_TOKEN = re.compile(r'(?P<text>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?|-?\d[\d.eE+-]*+', re.DOTALL)
+_JSON_TOKEN = re.compile(r'(?P<text>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?|-?\d[\d.eE+-]*+|}', re.DOTALL)
 _PLAIN_NAME = re.compile(r"(?:[A-Za-z_.]|\d{1,4}(?!\d))*+")
 # The platform reads the structure, counts, times and deployment of a span from fields with these names.
 _TECHNICAL_FIELD = re.compile(
-    r"(?:^|[._])(?:role|type|kind|model|model_name|finish_reasons?|created|created_at|environment|release)$"
-    r"|(?:tokens|time|timestamp|_ns|_ms|version|(?:trace|span|observation)_?id)$|token_count|usage\.|cost"
+    r"(?:^|[._])(?:role|type|kind|model|model[._]name|finish_reasons?|created|created_at|environment|release)$"
+    r"|(?:tokens|time|timestamp|_ns|_ms|version)$|token_count|(?:^|[._])(?:usage\.|cost(?:$|[._]))"
     r"|^gen_ai\.(?:operation|provider|system$)|prompt\.name$",
     re.IGNORECASE,
 )
 _TECHNICAL_VALUE = re.compile(r"[\w.:/+-]{0,100}", re.ASCII)
+_SPAN_ID_FIELD = re.compile(r"(?:trace|span|observation|parent)[._]?id$", re.IGNORECASE)
+_SPAN_ID = re.compile(r"[0-9a-f]{16}|[0-9a-f]{32}")
 _COUNTS_FIELD = re.compile(r"(?:usage|cost)(?:_?details|_?metadata)?$", re.IGNORECASE)
 
 
@@ -125,7 +127,7 @@ class Redactor:
         return name if _PLAIN_NAME.fullmatch(name) else self.text(name, layers=0)
 
     def _redacted(self, text: str, field_name: str, layers: int) -> str:
-        if _TECHNICAL_VALUE.fullmatch(text) and _TECHNICAL_FIELD.search(field_name):
+        if _is_technical(text, field_name):
             return text
         if layers and (document := parsed(text)) is not text:
             return (
@@ -143,6 +145,8 @@ class Redactor:
 
         def replaced(token: re.Match[str]) -> str:
             nonlocal field_name
+            if token[0] == "}":
+                field_name = ""
             if token["text"]:
                 original = DECODER.decode(token["text"])
             elif token[0].isdigit():
@@ -186,6 +190,12 @@ def _in_order(values: Iterable[FoundValue]) -> Iterator[FoundValue]:
         if found.end > end:
             end = found.end
             yield found
+
+
+def _is_technical(text: str, field_name: str) -> bool:
+    if _SPAN_ID.fullmatch(text) and _SPAN_ID_FIELD.search(field_name):
+        return True
+    return bool(_TECHNICAL_VALUE.fullmatch(text) and _TECHNICAL_FIELD.search(field_name))
 
 
 def _is_json_string(text: str) -> bool:

@@ -113,6 +113,11 @@ def test_json_keeps_its_layout_its_counts_and_its_structure_under_a_greedy_patte
     assert kinds(redacted(text, rules)) == expected
 
 
+def test_a_technical_field_shields_only_its_own_value():
+    text = '[{"type": "row"}, "13812345678", {"costumer": "13812345678", "parent_id": "11010519491231002X"}]'
+    assert re.findall(r"<\w+>", kinds(redacted(text))) == ["<phone>", "<phone>", "<id>"]
+
+
 def test_escapes_hide_nothing_even_in_json_that_is_cut_short():
     text = json.dumps(json.dumps({"text": "电话\n１３８１２３４５６７８\nmei@example.com"}))[:-4]
     assert kinds(redacted(text)).endswith(r"\\u8bdd\\n<phone>\\n<email>")

@@ -109,20 +109,21 @@ export class EndUserForm {
     </details>`;
   }
 
-  private listView({ holdings, obstacles, unattributed }: EndUserData) {
+  private listView({ holdings, obstacles, unattributed, warning }: EndUserData) {
     const header = [gettext("What"), gettext("How many"), gettext("Where")];
     const rows = holdings.map((holding) => [holding.title, holding.count, rowsView(holding)]);
     const hasCases = holdings.some(({ kind }) => kind === "case");
     const mayErase = holdings.length && !obstacles.length;
     return html`${holdings.length ? table(header, rows) : html`<p role="status">${gettext("Nothing of this end user's is stored.")}</p>`}
       ${hasCases ? html`<p class="ep-muted">${gettext("To keep a case, first rewrite it in other words. Its earlier revisions and their results are still erased.")}</p>` : nothing}
-      ${this.unattributedView(unattributed)} ${obstacles.map(errorNote)}
+      ${this.unattributedView(unattributed)} ${obstacles.map(errorNote)} ${errorNote(warning)}
       ${mayErase ? html`<p><button class="ep-button ep-primary" aria-disabled=${this.activity.busy} @click=${this.erase}>${gettext("Delete")}</button></p>` : nothing}`;
   }
 
   private outcomeView(outcome: DeletedEndUser) {
     const again = () => this.activity.run(() => this.send());
     return html`<p class="ep-note" data-tone=${outcome.is_wiped ? "done" : "paused"} role="status">${outcomeNote(outcome)}</p>
+      ${errorNote(outcome.warning)}
       ${outcome.is_wiped ? nothing : html`<p><button class="ep-button" aria-disabled=${this.activity.busy} @click=${again}>${gettext("Try again")}</button></p>`}`;
   }
 

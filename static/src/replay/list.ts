@@ -91,13 +91,14 @@ export function showTrajectories() {
     const turnPath = filteredMark ? `turns/${filteredMark.first_turn}/` : "";
     const search = query().has("q") ? `?${new URLSearchParams({ q: query().get("q")! })}` : "";
     const label = fill(gettext("Compare %(name)s"), { name });
+    const [day, time] = moment(trajectory.ended_at).split(" ");
     return [
       html`<input type="checkbox" aria-label=${label} .checked=${live(picked.includes(id))} @change=${pick} />`,
       html`<a class="ep-link" href="${url}${turnPath}${search}">${name}</a>
         <div class="ep-muted ep-excerpt">${trajectory.title}</div>
         ${trajectory.answer ? html`<div class="ep-muted ep-excerpt" data-answer>→ ${trajectory.answer}</div>` : nothing}`,
-      html`${trajectory.app}
-        <div class="ep-muted">${[trajectory.environment, trajectory.release].filter(Boolean).join(" · ")}</div>
+      html`<div class="ep-names">${trajectory.app}
+        <div class="ep-muted">${[trajectory.environment, trajectory.release].filter(Boolean).join(" · ")}</div></div>
         <div class="ep-row">${trajectory.tags.slice(0, MAX_TAGS_SHOWN).map(tagButton)}</div>`,
       html`<div class="ep-row">
         ${marks.map(
@@ -107,10 +108,10 @@ export function showTrajectories() {
       </div>`,
       ...columns.map((column) => column.cell(trajectory)),
       count(trajectory.turn_count),
-      html`<span class="ep-figure">${trajectory.fee === null ? "–" : money(trajectory.fee)}</span>`,
-      html`<span class="ep-figure">${trajectory.duration_ms === null ? "–" : duration(trajectory.duration_ms)}</span>`,
-      html`${trajectory.models.join(", ")}<div class="ep-muted">${trajectory.end_users.join(", ")}</div>`,
-      moment(trajectory.ended_at),
+      html`<span class="ep-figure">${trajectory.fee === null ? "–" : money(trajectory.fee)}</span>
+        <div class="ep-figure ep-muted">${trajectory.duration_ms === null ? nothing : duration(trajectory.duration_ms)}</div>`,
+      html`<div class="ep-names">${trajectory.models.join(", ")}<div class="ep-muted">${trajectory.end_users.join(", ")}</div></div>`,
+      html`<span class="ep-figure">${day}</span> <span class="ep-muted">${time}</span>`,
     ];
   }
 
@@ -136,8 +137,7 @@ export function showTrajectories() {
       gettext("Marks"),
       ...columns.map((column) => column.header()),
       gettext("Turns"),
-      gettext("Fee"),
-      gettext("Duration"),
+      gettext("Fee and duration"),
       gettext("Model and end user"),
       gettext("Last active"),
     ];

@@ -10,7 +10,7 @@ function turns(count: number, ...marked: number[]) {
   }));
 }
 
-test("the page opens on the first marked turn, or else on the first", () => {
+test("the page opens on the first marked turn, or else on the transcript", () => {
   assert.equal(openingTurn(turns(9, 4, 7)), 4);
   assert.equal(openingTurn(turns(9)), TRANSCRIPT);
 });
