@@ -83,9 +83,9 @@ def case_summaries(run: Run, *, changed_after: int | None = None) -> Summaries:
     attempts = defaultdict(list)
     scores = defaultdict(list)
     last_seqs: dict[int, int] = {}
-    rows = list(results.order_by("pk").values_list("pk", "revision", "outcome", "assertion_outcomes", "seq"))
+    rows = results.order_by("pk").values_list("pk", "revision", "outcome", "assertion_outcomes", "seq")
     value_of_result = dict(judged.values_list("subject_id", "value"))
-    for pk, revision_id, outcome, assertion_outcomes, seq in rows:
+    for pk, revision_id, outcome, assertion_outcomes, seq in rows.iterator():
         attempts[revision_id].append((outcome, assertion_outcomes))
         if seq >= last_seqs.get(revision_id, 0):
             last_seqs[revision_id] = seq

@@ -14,6 +14,7 @@ import { pauseNote } from "../usage/banner";
 import { AttemptLoader } from "./attempts";
 import { BaselinePicker } from "./baseline";
 import { RunHeading } from "./heading";
+import { jumpOnHomeAndEnd } from "./keys";
 import { BoardRows, firstPart } from "./rows";
 import { BoardSearch } from "./search";
 import { PART_ROWS, type Part } from "./state";
@@ -129,5 +130,6 @@ export function showRun() {
       ${loaded ? boardView(run, loaded) : loadingNote()}`;
   }
 
+  document.addEventListener("keydown", jumpOnHomeAndEnd);
   void updateBoard();
 }
