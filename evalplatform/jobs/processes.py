@@ -6,6 +6,7 @@ import logging
 import multiprocessing
 import os
 import socket
+import sys
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -59,6 +60,9 @@ def run_web(handover: Handover, on_ready: Callable[[], None]) -> None:
         "before", "shutdown", lambda: Deferred.fromFuture(asyncio.ensure_future(end_calls()))
     )
     pool_connections()
+    # Beside a thread that parses a large file, every query of another request waits this long for the
+    # interpreter. At Python's default of 5 ms, a Lab run would wait for more than a second in all.
+    sys.setswitchinterval(0.0005)
     server = BackpressureServer(
         import_string(settings.ASGI_APPLICATION), endpoints=["adopted"], ready_callable=listen
     )
