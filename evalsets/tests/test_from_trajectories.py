@@ -85,3 +85,13 @@ def test_a_filter_is_saved_as_cases_once(api):
     post(api, CASES, evalset=evalset)
     assert post(api, CASES, 409, evalset=evalset)["code"] == "nothing_to_add"
     assert sorted(case.latest.input for case in Case.objects.all()) == [f"Order {n}?" for n in range(6)]
+
+
+@pytest.mark.usefixtures("traffic")
+def test_erasing_an_end_user_finds_these_copies(api):
+    evalset = post(api, "/api/v1/evalsets/", name="From traffic")["id"]
+    post(api, CASES, evalset=evalset, filters={"end_user": "user-3"})
+    post(api, SAMPLES, filters={"end_user": "user-3"})
+    post(api, "/api/v1/trajectories/delete-end-user/", 200, end_user="user-3")
+    assert "Order 3" not in str(Case.objects.get().latest.data) + str(Item.objects.get().frozen_material)
+    assert RandomSample.objects.get().filters == {"end_user": "…"}

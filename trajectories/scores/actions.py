@@ -8,6 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from evalplatform.core.accounts.bindings import Binding
 from evalplatform.core.accounts.roles import Ability, can, require
 from evalplatform.core.audit import audit, save_audited
 from evalplatform.core.errors import Forbidden, Refusal
@@ -68,7 +69,7 @@ def receive_scores(*, actor: User, sent_scores: Sequence[SentScore]) -> list[Sco
         for position, named in enumerate(trajectories_named_by(scores)):
             score = scores[position]
             try:
-                _place(score, named)
+                _place(score, named, actor.binding)
             except Refusal as refusal:
                 outcomes[position] = refusal
                 continue
@@ -118,12 +119,20 @@ def _stored_conversation_id(external_id: str, app: str) -> str:
     return stored or as_label(redactor_for(app or None).text(external_id))
 
 
-def _place(score: Score, named: list[ScoredTrajectory]) -> None:
+def _require_within(binding: Binding, app: str, environment: str) -> None:
+    if not _is_within(binding, app, environment):
+        raise Forbidden(_("That trace is not of the app and environment that this token is bound to."))
+
+
+def _is_within(binding: Binding, app: str, environment: str) -> bool:
+    return binding.app in ("", app) and binding.environment in ("", environment)
+
+
+def _place(score: Score, named: list[ScoredTrajectory], binding: Binding) -> None:
     """Gives the score the app and environment of its subject, or lets it wait for that."""
     if score.trace_id and named:
         subjects = named
-        if score.app not in ("", named[0].app) or score.environment not in ("", named[0].environment):
-            raise Forbidden(_("That trace is not of the app and environment that this token is bound to."))
+        _require_within(binding, named[0].app, named[0].environment)
     else:
         subjects = [trajectory for trajectory in named if is_about(score, trajectory)]
     if not subjects:
@@ -162,6 +171,7 @@ def give_thumb(*, actor: User, span: int, value: bool, comment: str = "") -> Sco
         if found is None:
             raise Refusal(_("This trace has been deleted."), field="span")
         span_id, trace_id, app, environment = found
+        _require_within(actor.binding, app, environment)
         score = Score(
             source=Score.Source.PERSON,
             user=actor,
@@ -188,7 +198,8 @@ def withdraw_score(*, actor: User, score: Score) -> None:
     """Takes back a thumb or an app's feedback. An admin may take back anyone's."""
     if score.source not in (Score.Source.APP, Score.Source.PERSON) or not score.name:
         raise Refusal(_("Only feedback and thumbs on production traffic can be withdrawn here."))
-    if not _is_own(actor, score) and not can(actor, Ability.ADMINISTER):
+    _require_within(actor.binding, score.app, score.environment)
+    if score.user_id != actor.pk and not can(actor, Ability.ADMINISTER):
         raise Forbidden(_("Only whoever gave a score, or an admin, can withdraw it."))
     lock_scores()
     cancel_scores([score])
@@ -201,13 +212,8 @@ def withdraw_sent_score(*, actor: User, sent_id: str) -> None:
     require(actor, Ability.SEND_TRACES)
     lock_scores()
     sent = Score.objects.given().filter(source=Score.Source.APP, sent_id=as_label(sent_id))
-    cancel_scores([score for score in sent if _is_own(actor, score)])
-
-
-def _is_own(actor: User, score: Score) -> bool:
-    binding = actor.binding
-    is_in_reach = binding.app in ("", score.app) and binding.environment in ("", score.environment)
-    return score.user_id == actor.pk and is_in_reach
+    own = [score for score in sent if score.user_id == actor.pk]
+    cancel_scores([score for score in own if _is_within(actor.binding, score.app, score.environment)])
 
 
 @transaction.atomic

@@ -4,16 +4,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from evalplatform.core.api.responses import as_json
-from evalplatform.scoring.models import CONVERSATION, Score
-from trajectories.models import Trace, Trajectory
-from trajectories.scores.selectors import scores_by_trajectory
+from evalplatform.scoring.models import Score
+from trajectories.models import Trajectory
+from trajectories.scores.selectors import scores_by_trajectory, with_trajectory_id
 
 NEGATIVE = "negative"
 POSITIVE = "positive"
-MAX_NAMES_IN_A_ROW = 5
+MAX_NAMES_IN_A_ROW = 3
 
 
 @dataclass
@@ -29,22 +29,14 @@ class ScoreSummary:
 def by_score(rows: QuerySet[Trajectory], field: str, wanted: str) -> QuerySet[Trajectory]:
     """`wanted` is `negative`, a name, or a name with a colon and then `negative`, `positive` or a value."""
     scores = Score.objects.given().order_by().filter(score_condition(wanted))
-    of_trace = scores.filter(
-        Q(token_app="") | Q(token_app=OuterRef(OuterRef("app"))), trace_id=OuterRef("hex_id")
-    )
-    traces = Trace.objects.filter(Exists(of_trace), trajectory=OuterRef("pk"))
-    of_conversation = scores.filter(
-        Q(app="") | Q(app=OuterRef("app")),
-        Q(environment="") | Q(environment=OuterRef("environment")),
-        subject_kind=CONVERSATION,
-        external_id=OuterRef("external_id"),
-    )
-    return rows.filter(Exists(traces) | Exists(of_conversation))
+    # The query starts from the scores. From the trajectories, SQLite would search all the scores for each.
+    return rows.filter(pk__in=with_trajectory_id(scores).values("trajectory_id"))
 
 
 def score_condition(wanted: str) -> Q:
     if wanted == NEGATIVE:
-        return Q(is_negative=True)
+        # The condition on the name lets the index pass over the scores of runs.
+        return Q(name__gt="", is_negative=True)
     name, colon, value = wanted.rpartition(":")
     if not colon or Score.objects.filter(name=wanted).exists():
         return Q(name=wanted)

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import BigIntegerField, Case, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.lookups import Exact
 
 from evalplatform.core.db.bulk_sql import chunks, rows_among
 from evalplatform.scoring.models import CONVERSATION, Score, ScoreQuerySet
@@ -44,11 +46,10 @@ def scores_by_trajectory(
 def scores_of(trajectory_id: int, among: ScoreQuerySet) -> ScoreQuerySet:
     """Returns those of the scores that are about one trajectory."""
     trajectory = Trajectory.objects.filter(pk=trajectory_id).only("external_id", "app", "environment").first()
-    if trajectory is None:
+    if trajectory is None or not trajectory.external_id:
         return among.none()
     of_traces = Q(trace_id__in=trajectory.traces.values("hex_id"), token_app__in=["", trajectory.app])
     of_conversation = Q(
-        subject_kind=CONVERSATION,
         external_id=trajectory.external_id,
         app__in=["", trajectory.app],
         environment__in=["", trajectory.environment],
@@ -77,6 +78,26 @@ def is_about(score: Score, named: ScoredTrajectory) -> bool:
     if score.trace_id:
         return score.token_app in ("", named.app)
     return score.app in ("", named.app) and score.environment in ("", named.environment)
+
+
+def with_trajectory_id(scores: QuerySet[Score]) -> QuerySet[Any]:
+    """Gives each score the `trajectory_id` of its subject, or null. This is `is_about` in SQL."""
+
+    def blank_or_equal(score_field: str, own_field: str) -> Q:
+        return Q(Exact(OuterRef(score_field), "")) | Q(**{own_field: OuterRef(score_field)})
+
+    traces = Trace.objects.filter(blank_or_equal("token_app", "trajectory__app"), hex_id=OuterRef("trace_id"))
+    conversations = Trajectory.objects.order_by().filter(
+        blank_or_equal("app", "app"),
+        blank_or_equal("environment", "environment"),
+        external_id=OuterRef("external_id"),
+    )
+    subject = Case(
+        When(subject_kind=CONVERSATION, then=Subquery(conversations.values("pk")[:1])),
+        default=Subquery(traces.values("trajectory")),
+        output_field=BigIntegerField(),
+    )
+    return scores.annotate(trajectory_id=subject)
 
 
 Lookup = dict[str, list[ScoredTrajectory]]

@@ -3,16 +3,13 @@
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
-from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from evalplatform.core.db.bulk_sql import delete_rows, update_rows
-from evalplatform.scoring.models import CONVERSATION, Score
+from evalplatform.scoring.models import Score
 from evalplatform.scoring.scales import classify
-from trajectories.models import Trace, Trajectory
 from trajectories.scores.recording import lock_scores
-from trajectories.scores.selectors import is_about, trajectories_named_by
+from trajectories.scores.selectors import is_about, trajectories_named_by, with_trajectory_id
 from trajectories.scores.watchers import announce_scores
 
 LONGEST_WAIT = timedelta(days=7)
@@ -21,30 +18,16 @@ AT_ONCE = 500
 
 def tend_waiting_scores() -> None:
     """This is a periodic task."""
-    waiting = Score.objects.filter(waits_until__isnull=False).order_by()
-    has_subject = _has_subject()
-    arrived = waiting.filter(has_subject)
+    waiting = with_trajectory_id(Score.objects.filter(waits_until__isnull=False).order_by())
+    arrived = waiting.filter(trajectory_id__isnull=False)
     if ids := list(arrived.values_list("pk", flat=True)[:AT_ONCE]):
         with transaction.atomic():
             lock_scores()
             _settle(list(arrived.filter(pk__in=ids)))
-    expired = waiting.filter(~has_subject, waits_until__lt=timezone.now())
+    expired = waiting.filter(trajectory_id__isnull=True, waits_until__lt=timezone.now())
     if ids := list(expired.values_list("pk", flat=True)[:AT_ONCE]):
         with transaction.atomic():
             delete_rows(Score, ids)
-
-
-def _has_subject() -> Q:
-    """This is `selectors.is_about` as a condition on scores."""
-
-    def blank_or(score_field: str, own_field: str) -> Q:
-        return Q(Exact(OuterRef(score_field), "")) | Q(**{own_field: OuterRef(score_field)})
-
-    traces = Trace.objects.filter(blank_or("token_app", "trajectory__app"), hex_id=OuterRef("trace_id"))
-    conversations = Trajectory.objects.filter(
-        blank_or("app", "app"), blank_or("environment", "environment"), external_id=OuterRef("external_id")
-    )
-    return Q(Exists(traces)) | Q(Exists(conversations), subject_kind=CONVERSATION)
 
 
 def _settle(scores: list[Score]) -> None:

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 from rest_framework.test import APIClient
 
@@ -9,7 +10,8 @@ from evalplatform.core.actions.tokens import issue_token
 from evalplatform.scoring.models import Score
 from tests.support.traces import App, asks, export, result, says, user
 from trajectories import tasks
-from trajectories.models import Trajectory
+from trajectories.api.filters import filtered_trajectories
+from trajectories.models import StoredSpan, Trajectory
 from trajectories.scores import watchers
 from trajectories.scores.waiting import tend_waiting_scores
 
@@ -38,8 +40,8 @@ def listed(api, **query):
 
 @pytest.fixture
 def bound(user_with):
-    def client(app, environment=""):
-        service = user_with("service")
+    def client(app, environment="", role="service"):
+        service = user_with(role)
         secret = issue_token(actor=SystemActor.SHELL, user=service, app=app, environment=environment)[1]
         return APIClient(headers={"Authorization": f"Bearer {secret}"})
 
@@ -113,6 +115,8 @@ def test_a_bound_token_scores_only_its_own_app(api, bound):
     tend_waiting_scores()
     assert "bound" in post(bank, 403, trace_id=of_shop.trace_id)["detail"]
     post(bound("shop", "staging"), 403, trace_id=of_shop.trace_id)
+    thumb = {"span": StoredSpan.objects.get(trajectory__app="shop").pk, "value": False}
+    assert bound("bank", role="engineer").post(f"{SCORES}thumbs/", thumb).status_code == 403
     own = post(shop, external_id="c-1", id="1", name="own", value=True)
     post(bank, external_id="c-1", id="1", app="shop")
     assert bank.delete(f"{SCORES}{own['id']}/").status_code == 403
@@ -262,3 +266,13 @@ def test_comments_and_texts_are_redacted_even_before_the_app_is_known(api, bound
     assert len(scores(api, trajectory=late["trajectory"])) == 3
     assert by_number["external_id"] == late["external_id"]
     assert post(bound("bank"), external_id="c-9", **words)["comment"] == words["comment"]
+
+
+@pytest.mark.parametrize("wanted", ["negative", "thumbs", "thumbs:false"])
+def test_the_filter_does_not_search_the_scores_again_for_each_conversation(transactional_db, wanted):
+    if connection.vendor != "sqlite":
+        pytest.skip("PostgreSQL plans by its statistics, which an empty table lacks.")
+    steps = filtered_trajectories({"score": wanted}).explain().splitlines()
+    outermost = [step for step in steps if step.split()[1] == "0"]
+    assert any("LIST SUBQUERY" in step for step in outermost)
+    assert not any("CORRELATED" in step for step in outermost)
