@@ -34,6 +34,7 @@ class TrajectoriesConfig(AppConfig):
         from trajectories.scores.registering import register_scores
         from trajectories.search.rebuilding import fill_index
         from trajectories.search.schema import create_index
+        from trajectories.storage.refreshing import assembly_summons
 
         holders.append(erasure.HOLDER)
         otlp_prefixes = ("/v1/", "/api/public/otel/")
@@ -49,7 +50,10 @@ class TrajectoriesConfig(AppConfig):
         schema.extra_steps.append(create_index)
         derived_tables["trajectories_search"] = fill_index
         unreadable_finders.append(unreadable_keys)
-        registry.periodic_tasks.extend([tasks.erase_expired, tasks.refresh_some_stale, tasks.price_some])
+        registry.summoned_tasks[assembly_summons] = tasks.refresh_some_grown
+        registry.periodic_tasks.extend(
+            [tasks.erase_expired, tasks.refresh_some_stale, tasks.clean_up_some, tasks.price_some]
+        )
         add_links(
             SidebarSection.TOOLS,
             Link(_("Trajectories"), "timeline", "admin:trajectories_trajectory_changelist"),
