@@ -70,15 +70,16 @@ class EvalSet(Archivable):
     @property
     def revisions(self) -> "models.QuerySet[Revision]":
         """Returns the latest revision of each case that runs."""
-        return self._latest_revisions.filter(erased_at=None)
+        return self.listed_revisions.filter(erased_at=None)
 
     @property
     def erased_revisions(self) -> "models.QuerySet[Revision]":
         """Returns the latest revision of each case that is in the set, but has been erased."""
-        return self._latest_revisions.filter(erased_at__isnull=False)
+        return self.listed_revisions.filter(erased_at__isnull=False)
 
     @property
-    def _latest_revisions(self) -> "models.QuerySet[Revision]":
+    def listed_revisions(self) -> "models.QuerySet[Revision]":
+        """Returns the latest revision of each case that is in the set, erased or not."""
         return Revision.objects.filter(case__evalset=self, case__state=Case.State.ACTIVE, is_latest=True)
 
 

@@ -25,6 +25,7 @@ from tests.support.traces import App, asks, result, says, system, user
 from tests.support.waiting import eventually
 from tests.support.webhooks import add_webhook, receiver
 from tests.support.working import work, working
+from trajectories.deployments import DEFAULT_APP
 from trajectories.models import Trajectory
 from trajectories.tasks import erase_expired
 
@@ -235,6 +236,28 @@ def test_copies_are_erased_after_their_conversation_has_gone(shop, turn, way):
     assert_nothing_is_left()
 
 
+@pytest.mark.parametrize("is_deleted_first", [False, True])
+def test_feedback_and_what_was_drawn_from_production_are_erased(shop, turn, is_deleted_first):
+    shop.post("scores/", name="thumbs", value=False, external_id=f"chat-{ZOE}", comment="Zanzibar, I said")
+    shop.post("scores/thumbs/", span=turn["id"], value=False, comment="Not Zanzibar")
+    shop.post("review-samples/", filters={"end_user": ZOE}, size=1)
+    shop.post("cases/from-trajectories/", evalset=shop.id, filters={"end_user": ZOE})
+    assert columns_holding(*MARKS) >= {"scoring_score.reason", "review_item.title", "evalsets_revision.input"}
+    if is_deleted_first:
+        shop.ask("delete", f"trajectories/{Trajectory.objects.get().pk}/", 204)
+    erase(shop)
+    assert_nothing_is_left()
+
+
+def test_an_id_that_was_redacted_is_erased_by_its_real_value(shop, send):
+    shop.post("redactions/", app=DEFAULT_APP)
+    trajectory = send(App("chat", ZOE).converse(user(SAID), says("No.")))
+    shop.add(source={"kind": "turn", "id": trajectory.turn(1)["id"]})
+    assert columns_holding(ZOE) == set()
+    assert erase(shop)["deleted"] == 1
+    assert_nothing_is_left()
+
+
 def test_an_end_user_who_is_named_only_after_the_copy_is_still_found(shop, send):
     app = App("late").converse(user(SAID), says("No."))
     trajectory = send(app)
@@ -284,6 +307,7 @@ def test_only_a_rewritten_case_is_kept_and_its_history_is_erased(shop, turn, edi
         assert shop.run()["passed"] == 1
     else:
         assert (now["input"], bool(now["erased_at"])) == ("[erased]", True)
+        assert shop.get(f"{shop.path}overview/")["cases"] == shop.get(shop.path)["case_count"] == 1
         assert shop.start(400)["code"] == "no_cases"
 
 

@@ -13,7 +13,7 @@ from evalplatform.core.accounts.roles import SystemActor
 from evalplatform.core.audit import audit
 from evalplatform.core.db.bulk_sql import delete_rows, rows_among
 from evalplatform.core.errors import Conflict
-from evalplatform.core.models import User
+from evalplatform.core.models import CopiedSource, User
 from evalplatform.demo import agent
 from evalplatform.demo.models import Demo
 from evalplatform.gateway.models import LanguageModel, Slot
@@ -22,10 +22,11 @@ from evalplatform.review.models import Assignment, Item, Judging, Label, Trial, 
 from evalplatform.scoring.models import Score
 from evalplatform.usage import tallies
 from evalplatform.usage.models import Budget, LedgerEntry, Tally
-from evalsets.models import Result, Revision, Run, Schedule
+from evalsets.models import Case, Result, Revision, Run, Schedule
+from promptlab.models import Lab
 from prompts.models import Preview, Release, Version
 from sessions.models import Pick, Session
-from trajectories.models import Rerun, Trajectory
+from trajectories.models import Rerun, StoredSpan, Trajectory
 from trajectories.storage.erasing import erase
 
 IdsByModel = dict[type[Model], set[int]]
@@ -62,10 +63,20 @@ def remove(*, with_additions: bool = False) -> list[Model]:
     for model, ids in rows.items():
         # These rows protect one another, in circles. The database checks their keys at the commit.
         delete_rows(model, ids)
+    _forget_copied_turns(demo)
     erase(Trajectory.objects.filter(Q(pk=demo.trajectory_id)))
     kept += _remove_set_up(demo)
     audit(SystemActor.SHELL, "demo.remove", additions=additions.total())
     return kept
+
+
+def _forget_copied_turns(demo: Demo) -> None:
+    """A turn of which a user's own copy is left stays on record."""
+    turns = StoredSpan.objects.filter(trajectory=demo.trajectory_id).values("pk")
+    records = CopiedSource.objects.filter(kind="turn", source_id__in=turns)
+    for model in (Case, Lab, Session):
+        records = records.exclude(source_id__in=model.objects.filter(source_kind="turn").values("source_id"))
+    records.delete()
 
 
 def _with_dependants(roots: Iterable[Model | None]) -> IdsByModel:

@@ -99,13 +99,13 @@ def overview_of(evalset: EvalSet) -> SetOverview:
 
 
 def _growth_of(evalset: EvalSet) -> list[GroupGrowth]:
-    dated = evalset.revisions.order_by().annotate(day=TruncDate("case__created_at"))
+    dated = evalset.listed_revisions.order_by().annotate(day=TruncDate("case__created_at"))
     counts = dated.values_list("day", "group").annotate(Count("pk"))
     return [GroupGrowth(day, group, added) for day, group, added in sorted(counts)]
 
 
 def _latest_incidents(evalset: EvalSet) -> list[IncidentCase]:
-    revisions = evalset.revisions.filter(group=INCIDENT).order_by("-case")
+    revisions = evalset.listed_revisions.filter(group=INCIDENT).order_by("-case")
     revisions = revisions.select_related("case").only("case", "title")
     return [
         IncidentCase(
