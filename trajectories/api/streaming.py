@@ -16,7 +16,7 @@ class StreamedLines(StreamingHttpResponse):
         super().__init__(lines, content_type=JSON_LINES)
         self["Content-Disposition"] = str(content_disposition_header(True, filename))
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:  # type: ignore[override]
+    async def __aiter__(self) -> AsyncIterator[bytes]:
         """Under ASGI, Django's own method would make every line before it sent the first."""
         lines = iter(self)
         while line := await sync_to_async(_next_line)(lines):

@@ -35,7 +35,7 @@ from trajectories.storage.erasing import past_retention
 from trajectories.storage.refreshing import refresh_for_reader
 
 # A list that is sorted by fee first prices what has only just arrived, for at most this long.
-MAX_PRICING_SECONDS = 0.2
+MAX_PRICING_SECONDS = 0.1
 # A real value in one of these is looked for by its stand-in too.
 SEARCHES = {"q", "end_user", "external_id"}
 

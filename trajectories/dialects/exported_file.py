@@ -3,6 +3,8 @@
 Their messages follow the GenAI conventions. One more attribute has what those have no place for.
 """
 
+from typing import Any
+
 from evalplatform.usage.counts import MAX_COUNT, Tokens
 from trajectories.parsing.json_access import as_dict, as_list, as_number, text_of
 from trajectories.parsing.messages import read_messages, read_reply
@@ -20,7 +22,7 @@ def read(span: Span) -> Step | None:
         "call" if details.get("kind") == "call" else "agent",
         NAME,
         error=text_of(details, "error"),
-        tokens=Tokens(*map(_count, as_list(details.get("tokens")))),
+        tokens=_tokens(details.get("tokens")),
         cost_usd=as_number(details.get("cost_usd")),
     )
     if step.kind == "call":
@@ -38,6 +40,12 @@ def read(span: Span) -> Step | None:
 def label_of(span: Span) -> str:
     """Returns the name that the conversation had, if the span carries it."""
     return text_of(as_dict(span.attributes.get(DETAILS)), "label")
+
+
+def _tokens(value: object) -> Tokens:
+    """Reads the counts in the order of their fields. The last, of one-hour cache writes, is never unknown."""
+    counts: list[Any] = [_count(count) for count in as_list(value)]
+    return Tokens(*counts[:-1], counts[-1] or 0) if counts else Tokens()
 
 
 def _count(value: object) -> int | None:

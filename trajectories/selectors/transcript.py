@@ -21,7 +21,7 @@ class TranscriptTool:
     outcome: BadOutcome | None
 
 
-@dataclass
+@dataclass(kw_only=True)
 class TranscriptTurn:
     id: int
     number: int
