@@ -3,13 +3,16 @@
 import json
 from datetime import timedelta
 from decimal import Decimal
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.db import transaction
 from django.utils import timezone
 
 from evalplatform.jobs import lanes
 from evalplatform.usage import budgets
+from evalplatform.webhooks.models import Delivery
 from evalsets.actions.schedules import start_scheduled_runs
 from evalsets.models import Case, Run, Schedule
 from tests.support.eval_team import answering, team
@@ -18,7 +21,7 @@ from tests.support.prompt_shop import BRIEF, CAREFUL, FRIENDLY, gated, obeying, 
 from tests.support.stored_traces import send, stored
 from tests.support.threads import at_once
 from tests.support.traces import App, says, user
-from tests.support.webhooks import add_webhook, receiver
+from tests.support.webhooks import add_webhook, happen, receiver
 from tests.support.working import work
 
 __all__ = ["add_webhook", "gated", "receiver", "send", "shop", "stored", "team"]
@@ -196,3 +199,22 @@ def test_no_message_in_any_format_holds_an_end_users_words(add_webhook, receiver
     assert not [text for text in sent if "zanzibar" in text or "桑给巴尔" in text]
     # The block, the rollback and the run each name the incident, in four formats.
     assert sum(link_to(incident) in text for text in sent) == 12
+
+
+def test_a_message_that_was_queued_before_the_upgrade_goes_without_titles_or_reason(news):
+    happen(
+        lines=[
+            "Blocked",
+            "Case 7 (core): a (b): Zanzibar",
+            "用例 #8（incident）：桑给巴尔",
+            "Reason: Zanzibar",
+        ]
+    )
+    delivery = Delivery.objects.get()
+    cases = [{"case": 7, "group": "core", "title": "a (b): Zanzibar"}]
+    delivery.payload["data"] = {"reason": "Zanzibar", "cases": cases}
+    delivery.save()
+    import_module("evalplatform.webhooks.migrations.0002_no_quotations").remove_quotations(apps, None)
+    (told,) = news()
+    assert told["lines"] == ["Blocked", "Case 7 (core)", "用例 #8（incident）"]
+    assert told["data"] == {"reason": None, "cases": [{"case": 7, "group": "core"}]}

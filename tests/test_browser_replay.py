@@ -148,7 +148,7 @@ def test_import_compare_and_delete(page, site):
     page.get_by_role("link", name="Trace retention").click()
     page.get_by_label("End user").fill("bad-user")
     page.get_by_role("button", name="List their data").click()
-    expect(page.get_by_role("row").filter(has_text="Trajectories").get_by_role("link")).to_have_text("bad")
+    expect(page.get_by_role("row").filter(has_text="Conversations").get_by_role("link")).to_have_text("bad")
     page.get_by_role("button", name="Delete").click()
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.get_by_role("status").last).to_contain_text("1 trajectory")

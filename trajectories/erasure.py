@@ -172,7 +172,7 @@ def _describe(erasure: Erasure) -> list[Holding]:
     rows = [HeldRow(row.pk, str(row), row.get_absolute_url()) for row in trajectories]
     reruns = erasure.referring(Rerun.objects.all(), "span__trace__trajectory", TRAJECTORY)
     return [
-        Holding(TRAJECTORY, gettext("Trajectories"), len(rows), rows),
+        Holding(TRAJECTORY, gettext("Conversations"), len(rows), rows),
         Holding("rerun", gettext("Re-runs"), len(reruns)),
     ]
 
