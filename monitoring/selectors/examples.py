@@ -69,7 +69,7 @@ def examples_of(problem: Problem, count: int) -> list[ProblemExample]:
         # A turn whose input was not recorded cannot be loaded, and is shown without its answer.
         with suppress(Refusal):
             reply = load_exchange(kind="turn", id=occurrence.span_id).final_reply
-        comment = Score.objects.filter(pk=occurrence.score_id).values_list("reason", flat=True).first()
+        comment = Score.objects.filter(pk=occurrence.score_id or 0).values_list("reason", flat=True).first()
         example = ProblemExample(
             url=occurrence.get_absolute_url(),
             trajectory=occurrence.trajectory_id,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 from django.urls import reverse
@@ -70,9 +71,9 @@ class LinkedCase:
     evalset_name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OwnCheck:
-    assertions: list[dict[str, object]] = stored_json(AssertionSerializer(many=True))
+    assertions: list[dict[str, Any]] = stored_json(AssertionSerializer(many=True))
     rubrics: list[str]
 
 
@@ -135,7 +136,7 @@ def problem_detail(problem: Problem) -> ProblemDetail:
         occurs_under=_trait_shares(problem),
         merged=[problem_row(merged) for merged in problem.merged.order_by("pk")],
         cases=_linked_cases(problem),
-        check=OwnCheck(check.assertions, check.rubrics) if check else None,
+        check=OwnCheck(**vars(check)) if check else None,
     )
 
 

@@ -24,7 +24,7 @@ from monitoring.selectors.periods import Period, next_whole_hour
 from trajectories.models import Mark
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ScoreCounts:
     conversations: int = described(_("Those that have a score of this name."))
     decided: int = described(_("Those whose score is known to be negative, or known not to be."))
@@ -122,7 +122,9 @@ def sums_over_time(
 def _figures(app: str | None, environment: str, period: Period, sums: Sums) -> TrafficFigures:
     scores = {}
     for name, count in sorted(by_suffix(sums, "scored").items()):
-        scores[name] = ScoreCounts(count, decided=sums[f"decided:{name}"], negative=sums[f"negative:{name}"])
+        scores[name] = ScoreCounts(
+            conversations=count, decided=sums[f"decided:{name}"], negative=sums[f"negative:{name}"]
+        )
     latency_ms = None
     if sums["timed_calls"]:
         latency_ms = round_half_up(sums["duration_ms"] / sums["timed_calls"], 1)
