@@ -57,7 +57,8 @@ def fill(turn_count: int) -> None:
         rows = [random_conversation(chance, number, first_at + PERIOD * number / count) for number in numbers]
         with transaction.atomic():
             store_counts([Recount(row.pk, old=None, new=row) for row in rows])
-    totals = CountedConversation.objects.aggregate(conversations=Count("*"), calls=Sum("calls"))
+    in_production = CountedConversation.objects.filter(environment="production")
+    totals = in_production.aggregate(conversations=Count("*"), calls=Sum("calls"))
     print(json.dumps({"since": first_at.isoformat(), **totals}))
 
 
