@@ -20,6 +20,7 @@ from tests.support import traces
 from tests.support.installation import Installation
 from tests.support.mock_provider import MockProvider
 from tests.support.receiver import Receiver
+from tests.support.waiting import eventually
 
 
 @pytest.mark.database
@@ -49,6 +50,7 @@ def test_a_releases_data_is_whole_and_still_works(release, put, tmp_path):
         assert {call.headers["Authorization"] for call in mock.received} == {f"Bearer {team.PROVIDER_KEY}"}
         check_a_rollback_is_served(api)
         check_the_webhook_is_signed(api, receiver)
+        check_stored_traces_are_counted(api)
         check_new_traces_join_the_old(api)
         check_old_files_add_nothing(api)
         check_an_old_import_can_be_withdrawn(api)
@@ -66,6 +68,18 @@ def check_the_password_signs_in(site):
         fields = {"username": "mei", "password": team.PASSWORD, "csrfmiddlewaretoken": csrf_token}
         browser.post("/admin/login/", data=fields)
         assert browser.get("/api/v1/me/").json()["username"] == "mei"
+
+
+def check_stored_traces_are_counted(api):
+    eventually(lambda: api.get("production/")["is_complete"])
+    counted = api.get("production/?since=2000-01-01")
+    stored = api.rows("trajectories/?has_turns=true&environment=production")
+    assert (counted["conversations"], counted["calls"]) == (
+        len(stored),
+        sum(row["turn_count"] for row in stored),
+    )
+    failed = sum(mark["count"] for row in stored for mark in row["marks"] if mark["mark"] == "tool_error")
+    assert sum(row["occurrences"] for row in api.rows("problems/?kind=tool_error")) == failed > 0
 
 
 def check_unfinished_work_is_finished(api):

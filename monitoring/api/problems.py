@@ -125,8 +125,8 @@ class ProblemViewSet(BaseViewSet):
     @action(detail=True, methods=["post"])
     def merge(self, request: Request, pk: str) -> Response:
         """Gives this problem the others' occurrences, and those that they will have."""
-        problem = self.get_object()
-        problems.merge_problems(actor=self.actor, problem=problem, **self.parse(ProblemMergeSerializer))
+        given = self.parse(ProblemMergeSerializer)
+        problems.merge_problems(actor=self.actor, problem=self.get_object(), **given)
         return self.retrieve(request, pk)
 
     @extend_schema(request=None)
@@ -153,8 +153,6 @@ class ProblemViewSet(BaseViewSet):
     @action(detail=True, methods=["post"])
     def cases(self, request: Request, pk: str) -> Response:
         """Makes incident cases from examples that are unlike each other, and whose answers fail the check."""
-        problem = self.get_object()
-        ids = problem_cases.make_cases(
-            actor=self.actor, problem=problem, **self.parse(ProblemCasesSerializer)
-        )
+        given = self.parse(ProblemCasesSerializer)
+        ids = problem_cases.make_cases(actor=self.actor, problem=self.get_object(), **given)
         return respond(MadeCases(ids), status=201)
