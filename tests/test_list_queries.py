@@ -7,6 +7,7 @@ from evalplatform.sso.actions import admit
 from evalplatform.sso.claims import UserClaims
 from evalsets.models import EvalSet
 from tests.support.bulk_rows import BulkRows
+from tests.support.production import Production, count_everything, tool_run
 from tests.support.reviewers import ReviewClient
 from tests.support.stored_traces import empty_search_index
 from tests.support.webhooks import happen
@@ -65,6 +66,11 @@ def test_no_list_makes_more_queries_for_more_rows(api, pages):
     for name, rows in (("few", 2), ("many", 6)):
         (bulk_rows := BulkRows(rows, name)).fill()
         add_one_of_each(api, name)
+        Production(api).send(
+            *(tool_run(f"{name}-{row}", "Error: closed", tool=f"{name}{row}") for row in range(rows))
+        )
+        # Some lists first work off what has just arrived, which is not what is measured here.
+        count_everything()
         addresses = [*plain_lists(), *(one for listed in bulk_rows.addresses().values() for one in listed)]
         counts.append(queries_for(pages, addresses))
     assert [row for row in zip(addresses, *counts, strict=True) if not row[2] <= row[1] <= 20] == []
