@@ -65,6 +65,14 @@ def test_a_write_gets_a_json_503_until_the_database_takes_writes_again(api):
     assert api.post("/api/v1/evalsets/", {"name": "Refunds"}).status_code == 201
 
 
+def test_a_write_that_start_up_can_do_without_is_skipped_only_on_a_full_disk(admin):
+    with read_only(), faults.unless_unwritable():
+        ApiToken.objects.create(user=admin)
+    assert not faults.is_writable()
+    with pytest.raises(OperationalError), database_away(), faults.unless_unwritable():
+        ApiToken.objects.create(user=admin)
+
+
 @pytest.mark.parametrize(("path", "kind"), [("/api/v1/models/", "json"), ("/admin/", "html")])
 def test_a_database_that_fails_under_a_middleware_gives_a_503(pages, path, kind):
     pages.raise_request_exception = False
