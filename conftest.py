@@ -19,6 +19,7 @@ from evalplatform.core.models import User
 from evalplatform.gateway.calling import attempts
 from evalplatform.gateway.models import LanguageModel, Provider
 from evalplatform.usage.models import LedgerEntry
+from prompts import serving
 from tests.support.fuzzing import TIMES
 from tests.support.mock_provider import KEY, MockProvider
 
@@ -151,6 +152,13 @@ def record(admin):
 def forget_content_types():
     """Their rows go with each test's database."""
     ContentType.objects.clear_cache()
+
+
+@pytest.fixture(autouse=True)
+def forget_served_versions():
+    """They are cached by their ids, which come again after a test that restores a backup."""
+    for cached in (serving._cached_version, serving._live_body, serving._misreaders, serving._langfuse_body):
+        cached.cache_clear()
 
 
 @pytest.fixture(autouse=True)
