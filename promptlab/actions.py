@@ -18,7 +18,7 @@ from evalplatform.core.models import User
 from evalplatform.core.sources import Conversation, load_conversation, note_copy
 from evalplatform.core.text.cleaning import excerpt
 from evalplatform.core.text.placeholders import escape
-from evalplatform.gateway.budgeting import check_budgets
+from evalplatform.gateway.calling.budgeting import check_budgets
 from evalplatform.gateway.parameters.serializers import PARAMETER_NAMES, given_parameters
 from evalplatform.gateway.selectors import find_models
 from evalplatform.usage import budgets

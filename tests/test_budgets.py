@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
-from evalplatform.gateway.budgeting import may_call
+from evalplatform.gateway.calling.budgeting import may_call
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.usage.periods import bounds
 

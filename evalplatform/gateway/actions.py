@@ -18,7 +18,7 @@ from evalplatform.core.db.connections import release_connection
 from evalplatform.core.errors import Conflict, Refusal
 from evalplatform.core.models import User
 from evalplatform.gateway import renaming
-from evalplatform.gateway.budgeting import CONNECTION_TEST
+from evalplatform.gateway.calling.budgeting import CONNECTION_TEST
 from evalplatform.gateway.calling.calls import Call, call_model
 from evalplatform.gateway.models import LanguageModel, Provider, Slot
 from evalplatform.gateway.presets import SCRIPTED

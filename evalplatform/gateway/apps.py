@@ -11,8 +11,8 @@ class GatewayConfig(AppConfig):
         from evalplatform.core.accounts.roles import Ability
         from evalplatform.core.stored_secrets import unreadable_finders
         from evalplatform.core.web.navigation import FirstStep, Link, SidebarSection, add_links, first_steps
-        from evalplatform.gateway import actions, budgeting, completions, selectors
-        from evalplatform.gateway.calling import slots
+        from evalplatform.gateway import actions, completions, selectors
+        from evalplatform.gateway.calling import budgeting, slots
         from evalplatform.gateway.models import LanguageModel, Provider
         from evalplatform.gateway.protocol import endpoints
         from evalplatform.jobs import registry

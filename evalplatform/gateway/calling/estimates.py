@@ -31,7 +31,7 @@ def highest_reported_fee(model_code: str) -> Decimal | None:
     """Returns the highest fee that the provider has reported for the model's recent answers, if any."""
     answered = LedgerEntry.objects.filter(model=model_code, outcome=Outcome.OK)
     recent = answered.values_list("fee", "is_fee_reported")[:RECENT_CALLS]
-    return max((fee for fee, is_reported in recent if is_reported), default=None)
+    return max((fee for fee, is_reported in recent if is_reported and fee is not None), default=None)
 
 
 class CostEstimator:

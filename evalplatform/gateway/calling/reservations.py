@@ -11,7 +11,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from evalplatform.gateway.budgeting import check_budgets
+from evalplatform.gateway.calling.budgeting import check_budgets
 from evalplatform.gateway.calling.estimates import highest_reported_fee
 from evalplatform.gateway.models import RIGHT_OF_WAY, LanguageModel, Slot
 from evalplatform.gateway.pricing import fee_for, has_price

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from django.db.models import Expression, F
 
-from evalplatform.gateway import budgeting
+from evalplatform.gateway.calling import budgeting
 from evalplatform.jobs.models import WorkQuerySet
 
 # A periodic task holds up the supervisor, so the rest of a large batch waits for the next round.
