@@ -30,7 +30,7 @@ def scores_by_trajectory(
     scores = Score.objects.given() if among is None else among
     of_trace = _by_trace_id("trajectory", trajectory_ids)
     of_conversation = _by_external_id("pk", trajectory_ids)
-    found = []
+    found: list[Score] = []
     for chunk in chunks(of_trace):
         found += scores.filter(trace_id__in=chunk)
     for chunk in chunks(of_conversation):
