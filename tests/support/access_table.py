@@ -247,7 +247,7 @@ staff      POST              problems/{problem}/unmerge/
 
 senders    POST              /v1/traces
 senders    POST              /api/public/otel/v1/traces
-senders    POST              /api/public/ingestion
+senders    POST              /api/public/ingestion  207
 senders    POST              /api/public/scores
 senders    DELETE            /api/public/scores/vote-1
 fetchers   GET               /api/public/projects
@@ -378,7 +378,8 @@ def model_rows():
             f"staff GET {one} 302",
             f"{view} GET {one}history/",
             f"{view} GET {one}change/",
-            f"{view} POST {one}change/ 200,405" if change == "api" else f"{change} POST {one}change/",
+            # An empty form comes back with its errors, unless all its fields are optional.
+            f"{view} POST {one}change/ 200,405" if change == "api" else f"{change} POST {one}change/ 200,302",
             f"{delete} POST {one}delete/ 302",
         ]
     return rows("\n".join(lines))

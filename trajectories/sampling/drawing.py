@@ -13,6 +13,7 @@ from trajectories.scores.listing import score_condition
 from trajectories.scores.selectors import scores_of
 from trajectories.scores.turns import turn_numbers
 from trajectories.selectors.reader import TrajectoryReader
+from trajectories.storage.refreshing import refresh_stale
 
 Filters = Mapping[str, str]
 
@@ -25,6 +26,7 @@ class DrawnTurn:
 
 def population_of(filters: Filters) -> QuerySet[Trajectory]:
     """Returns the conversations that the list shows for these filters, if they have a turn."""
+    refresh_stale()
     return filtered_trajectories(filters).filter(turn_count__gt=0)
 
 

@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
@@ -7,8 +8,14 @@ from rest_framework.test import APIClient
 
 from evalplatform.core.accounts.roles import SystemActor
 from evalplatform.core.actions.tokens import issue_token
-from evalplatform.scoring.models import Score
+from evalplatform.jobs.models import BULK
+from evalplatform.scoring.judging.judge_input import JudgeInput
+from evalplatform.scoring.models import SPAN, Score
+from evalplatform.scoring.selectors import find_rubric
+from evalplatform.scoring.subjects import JudgeTask, SubjectKind, subject_kinds
+from tests.support.mock_provider import verdict
 from tests.support.traces import App, asks, export, result, says, user
+from tests.support.working import work
 from trajectories import tasks
 from trajectories.api.filters import filtered_trajectories
 from trajectories.models import StoredSpan, Trajectory
@@ -276,3 +283,31 @@ def test_the_filter_does_not_search_the_scores_again_for_each_conversation(trans
     outermost = [step for step in steps if step.split()[1] == "0"]
     assert any("LIST SUBQUERY" in step for step in outermost)
     assert not any("CORRELATED" in step for step in outermost)
+
+
+def test_a_score_of_a_span_can_be_queued_for_a_judge(api, send, admin, models, mock, announced, monkeypatch):
+    @contextmanager
+    def changing(origin_id):
+        yield lambda change: watchers.announce_scores([change.judged] if change.judged else [])
+
+    task = JudgeTask(JudgeInput("Where is it?", ["Who cares."]), find_rubric("general"), pass_mark=6)
+    monkeypatch.setitem(subject_kinds, SPAN, SubjectKind(task_for=lambda score: task, changing=changing))
+    mock.script("gemini-judge", verdict(3))
+    app = chat()
+    trajectory = send(app)
+    Score.objects.create(
+        source=Score.Source.MONITOR,
+        name="polite",
+        subject_kind=SPAN,
+        trace_id=app.trace_id,
+        span_id=app.spans[0]["spanId"],
+        user=admin,
+        model_code="gemini-judge",
+        provider_model=models["gemini-judge"].model,
+        resource=models["gemini-judge"].provider_id,
+        lane=BULK,
+    )
+    assert scores(api) == []
+    work()
+    (row,) = scores(api, trajectory=trajectory.pk, source="monitor")
+    assert (row["value"], row["is_negative"], row["turn"], announced) == (3, True, 1, [{trajectory.pk}])
