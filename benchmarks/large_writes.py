@@ -146,6 +146,8 @@ def measure(site: Installation, provider_url: str) -> Iterator[Figure]:
     # A new server has no spare memory left from the imports, in which an export could grow unseen.
     site.server.stop()
     site.server = site.serve()
+    # This export has no rows. It loads the code and the caches that the first request of any kind needs.
+    site.open("GET", "labels/export/?board=large&kind=model").close()
     yield export_memory(site, "500,000 labels", "labels/export/?board=large")
     yield export_memory(site, "50,000 cases", f"{path}export/?format=csv")
 

@@ -44,8 +44,8 @@ class NewSessions:
     def queue(self) -> None:
         """Saves the sessions with their judges and answers, in the caller's transaction."""
         Session.objects.bulk_create(self._sessions)
-        judge_links = []
-        session_ids = []
+        judge_links: list[tuple[int, int]] = []
+        session_ids: list[int] = []
         for session in self._sessions:
             judge_links.extend((session.pk, judge.pk) for judge in self._setup.judges)
             session_ids.extend(session.pk for _model in self._setup.models)

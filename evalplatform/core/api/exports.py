@@ -29,7 +29,7 @@ class ExportSerializer(serializers.Serializer):
 class ExportResponse(FileResponse):
     block_size = 2**16
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:  # type: ignore[override]
+    async def __aiter__(self) -> AsyncIterator[bytes]:
         """Under ASGI, Django's own method would read the whole file into a list before sending any of it."""
         blocks = iter(self)
         while block := await asyncio.to_thread(next, blocks, b""):

@@ -36,7 +36,7 @@ def store_judge_labels(board: Board, labels_by_item: dict[int, list[Label]], *, 
     """
     stored = board.labels.filter(kind=AnnotatorKind.MODEL, judge=judge)
     scored = set(rows_among(stored.exclude(value=UNSCORED), "item", labels_by_item, "item", "rubric"))
-    new_labels = []
+    new_labels: list[Label] = []
     for labels in labels_by_item.values():
         new_labels.extend(label for label in labels if (label.item_id, label.rubric) not in scored)
     unscored = rows_among(stored.filter(value=UNSCORED), "item", labels_by_item, "pk", "item", "rubric")

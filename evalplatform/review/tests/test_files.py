@@ -248,3 +248,10 @@ def test_a_label_export_has_the_question_and_the_answer(lead, people, models, mo
         text = lead.export("labels", board, layout=layout).decode("utf-8-sig")
         rows = csv.DictReader(io.StringIO(text, newline=""))
         assert [(row["question"], row["answer"]) for row in rows] == [("Refund?", f"'{answer}")] * 3
+
+
+def test_a_wide_export_gathers_each_item_in_the_order_of_its_first_label(lead):
+    rows = ["z,bo,pass", "a,al,fail", "z,al,tie", "m,bo,pass", "a,bo,pass"]
+    lead.upload("labels", "item,annotator,label\n" + "\n".join(rows), kind="human")
+    lines = lead.export("labels", layout="wide").decode("utf-8-sig").splitlines()
+    assert lines[1:] == ["z,,,human,,tie,pass,,", "a,,,human,,fail,pass,,", "m,,,human,,,pass,,"]
