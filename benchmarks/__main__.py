@@ -16,6 +16,7 @@ PARTS = [
     "lab",
     "usage_page",
     "replay",
+    "ingest",
     "production",
     "eval_sets",
     "eval_command",

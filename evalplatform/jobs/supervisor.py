@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)
 
 PERIODIC_SECONDS = 5
 REST_SECONDS = 0.1
-LOOKS_IN_A_REST = 4
 SILENT_SECONDS = 30
 RESTART_SECONDS = 1
 STOP_SECONDS = 2
@@ -165,14 +164,6 @@ def _run_periodic_tasks(tasks: list[Callable[[], object]]) -> None:
             logger.exception("A periodic task failed")
 
 
-def _run_summoned_tasks_or_rest() -> None:
-    for _look in range(LOOKS_IN_A_REST):
-        if tasks := [task for summons, task in registry.summoned_tasks.items() if summons.take()]:
-            _run_periodic_tasks(tasks)
-            return
-        time.sleep(REST_SECONDS / LOOKS_IN_A_REST)
-
-
 class Supervisor:
     """Runs the front and the web process if it is given a socket, and a cluster for each served lane."""
 
@@ -213,7 +204,11 @@ class Supervisor:
                 if not has_announced and all(server.has_shown_life() for server in self._servers):
                     on_ready()
                     has_announced = True
-                _run_summoned_tasks_or_rest()
+                # The rest lets small summonses gather, which are cheaper to answer together.
+                time.sleep(REST_SECONDS)
+                _run_periodic_tasks(
+                    [task for summons, task in registry.summoned_tasks.items() if summons.take()]
+                )
         finally:
             self._stop()
 
