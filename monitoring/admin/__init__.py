@@ -1,5 +1,5 @@
 """Serves the pages, with a module for each noun. Importing a module here registers its pages."""
 
-from monitoring.admin import problems
+from monitoring.admin import alerts, problems
 
-__all__ = ["problems"]
+__all__ = ["alerts", "problems"]
