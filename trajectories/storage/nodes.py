@@ -1,17 +1,23 @@
 """Loads spans for assembly: all of a short trajectory's, or those around one segment of a long one."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from django.db import Error as DatabaseError
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from evalplatform.core.db.bulk_sql import chunks, rows_among
+from evalplatform.core.errors import NotFound
 from trajectories.assembly.tree import SpanNode, time_order
 from trajectories.models import StoredSpan, Trace
 from trajectories.storage.contents import ContentLoader
 from trajectories.storage.summaries import SpanSummary
+
+logger = logging.getLogger(__name__)
 
 # No span begins this late, so it stands for the end of the last segment.
 END_NS = 2**63
@@ -55,6 +61,17 @@ def load_messages(nodes: Iterable[SpanNode], contents: ContentLoader) -> None:
         message_ids.append(node.summary.result)
     contents.load_trees(list_ids, levels=2)
     contents.load(message_ids)
+
+
+@contextmanager
+def without_turns_on_fault(trajectory_id: int) -> Iterator[None]:
+    """Logs a fault of assembly's own. The spans are then shown with no turns, and hold up no others."""
+    try:
+        yield
+    except (NotFound, DatabaseError, MemoryError):
+        raise
+    except Exception:
+        logger.exception("The spans of trajectory %s could not be made into turns", trajectory_id)
 
 
 def releases_of(nodes: Iterable[SpanNode]) -> dict[int, str]:

@@ -18,6 +18,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Least
 
 from evalplatform.core.db.bulk_sql import chunks, insert_rows, rows_among, update_rows
+from evalplatform.core.db.connections import DATABASE_AWAY
 from evalplatform.core.errors import NotFound
 from evalplatform.jobs.summons import Summons
 from trajectories.assembly.outline import Outline, first_changed_turn
@@ -25,7 +26,7 @@ from trajectories.assembly.turns import assemble
 from trajectories.models import Facet, OutlineSegment, StoredSpan, Trajectory, TurnChange
 from trajectories.storage import segmenting
 from trajectories.storage.contents import ContentLoader
-from trajectories.storage.nodes import load_messages, nodes_by_trajectory, releases_of
+from trajectories.storage.nodes import load_messages, nodes_by_trajectory, releases_of, without_turns_on_fault
 from trajectories.storage.summarising import summarise
 
 # A request that reads trajectories assembles for about this long, and then shows what there is.
@@ -78,7 +79,9 @@ def refresh_stale(pk: int | None = None, *, seconds: float = math.inf) -> None:
 
 
 def refresh_for_reader(pk: int | None = None) -> None:
-    refresh_stale(pk, seconds=READER_SECONDS)
+    """If the database takes no writes just now, the reader still gets what was assembled before."""
+    with suppress(*DATABASE_AWAY):
+        refresh_stale(pk, seconds=READER_SECONDS)
 
 
 def refresh_written(ids: Collection[int]) -> None:
@@ -190,7 +193,9 @@ def _assemble(group: list[StaleTrajectory]) -> list[Assembled]:
     old_outlines = dict(rows_among(Trajectory.objects.all(), "pk", shown_before, "pk", "packed_outline"))
     assembled = []
     for stale in group:
-        outline = assemble(nodes[stale.pk], contents)
+        outline = Outline([], [])
+        with without_turns_on_fault(stale.pk):
+            outline = assemble(nodes[stale.pk], contents)
         summary = summarise(outline.turns, nodes[stale.pk], contents, release_of_trace)
         columns = summary.columns(stale.received_at)
         columns["packed_outline"] = outline.pack()

@@ -21,7 +21,14 @@ from trajectories.costs import TracePrices
 from trajectories.models import Facet, OutlineSegment, SpanChange, StoredSpan, Trajectory, TurnChange
 from trajectories.storage.contents import ContentLoader
 from trajectories.storage.fingerprints import fingerprint
-from trajectories.storage.nodes import END_NS, find_spans, load_messages, load_window, releases_of
+from trajectories.storage.nodes import (
+    END_NS,
+    find_spans,
+    load_messages,
+    load_window,
+    releases_of,
+    without_turns_on_fault,
+)
 from trajectories.storage.summarising import PartSummary, combine, summarise
 
 # A trajectory with more spans than this is long.
@@ -165,8 +172,10 @@ class SegmentAssembler:
             load_messages(window.nodes, self._contents)
         else:
             self._contents.load(node.summary.output for node in window.nodes)
-        state = CarriedState.unpack(packed_carried)
-        outline, carried = assemble_segment(window.nodes, period, state, self._contents)
+        outline = Outline([], [])
+        carried = CarriedState.unpack(packed_carried)
+        with without_turns_on_fault(self._pk):
+            outline, carried = assemble_segment(window.nodes, period, carried, self._contents)
         summary = summarise(outline.turns, own, self._contents, releases_of(own))
         row = OutlineSegment(
             trajectory_id=self._pk,

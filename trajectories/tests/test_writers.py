@@ -15,7 +15,7 @@ from trajectories.dialects import read_span
 from trajectories.models import Cleanup, Content, ContentReference, StoredSpan, Trace, Trajectory, TurnChange
 from trajectories.otlp import from_json
 from trajectories.otlp.batches import SpanBatch
-from trajectories.storage import erasing, staging, writing
+from trajectories.storage import erasing, refreshing, staging, writing
 from trajectories.storage.contents import ContentLoader
 from trajectories.storage.erasing import erase
 from trajectories.storage.writing import store_spans
@@ -233,3 +233,25 @@ def test_a_trajectory_counts_as_imported_until_an_app_sends_it_a_span():
     store(chat("talk"))
     store(chat("talk"), is_imported=True)
     assert not Trajectory.objects.get().is_imported
+
+
+def test_spans_that_cannot_be_assembled_are_listed_and_hold_up_no_others(api, monkeypatch):
+    assemble = refreshing.assemble
+    monkeypatch.setattr(
+        refreshing, "assemble", lambda nodes, contents: assemble(nodes, len(nodes) == 1 and contents)
+    )
+    store(chat("odd") + chat("odd", "Again") + chat("plain"))
+    rows = api.get(URL).json()["results"]
+    counts = {row["external_id"]: (row["span_count"], row["turn_count"]) for row in rows}
+    assert counts == {"odd": (2, 0), "plain": (1, 1)}
+
+
+def test_the_list_shows_what_it_has_while_the_database_takes_no_writes(api, monkeypatch):
+    store(chat("assembled"))
+
+    def fail(assembled):
+        raise OperationalError("database or disk is full")
+
+    monkeypatch.setattr(refreshing, "_save", fail)
+    store(chat("waiting"))
+    assert listed(api) == ["assembled"]
