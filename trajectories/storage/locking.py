@@ -5,6 +5,7 @@ A writer locks its trajectories' rows first, and in the order of their keys, so 
 
 import random
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from django.db import IntegrityError, OperationalError, connection, connections, transaction
+from django.db.models import F
 from django.utils import timezone
 
 from evalplatform.core.db.bulk_sql import chunks, rows_among
@@ -100,10 +102,12 @@ def lock_trajectories(
         changes += f", is_imported = ({table}.is_imported AND excluded.is_imported)"
 
     locked = {}
+    if connection.vendor == "sqlite" and is_written and len(wanted) > ROWS_AT_ONCE:
+        locked = _note_writes_to_existing(wanted, is_imported=is_imported)
     with connection.cursor() as cursor:
         if _waits_briefly.get() and connection.vendor == "postgresql":
             cursor.execute(f"SET LOCAL lock_timeout = '{SHORT_WAIT}'")
-        for keys in chunks(sorted(wanted), ROWS_AT_ONCE):
+        for keys in chunks(sorted(wanted.keys() - locked.keys()), ROWS_AT_ONCE):
             values = []
             for key in keys:
                 values += (*wanted[key].names, _version_step(wanted[key]), *shared.values())
@@ -114,6 +118,26 @@ def lock_trajectories(
             )
             for key, pk, version, has_segments in cursor.fetchall():
                 locked[key] = LockedTrajectory(pk, version == _version_step(wanted[key]), bool(has_segments))
+    return locked
+
+
+def _note_writes_to_existing(
+    wanted: Mapping[str, WantedTrajectory], *, is_imported: bool
+) -> dict[str, LockedTrajectory]:
+    """Plain updates take far less time for many trajectories, and on SQLite their order does not matter."""
+    locked = {}
+    ids_by_step = defaultdict(list)
+    for key, pk, has_segments in rows_among(
+        Trajectory.objects.all(), "key", wanted, "key", "pk", "has_segments"
+    ):
+        locked[key] = LockedTrajectory(pk, is_new=False, has_segments=has_segments)
+        ids_by_step[_version_step(wanted[key])].append(pk)
+    changes = {"is_stale": True, "received_at": timezone.now()}
+    if not is_imported:
+        changes["is_imported"] = False
+    for step, ids in ids_by_step.items():
+        for chunk in chunks(sorted(ids)):
+            Trajectory.objects.filter(pk__in=chunk).update(version=F("version") + step, **changes)
     return locked
 
 

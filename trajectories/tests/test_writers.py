@@ -15,7 +15,7 @@ from trajectories.dialects import read_span
 from trajectories.models import Cleanup, Content, ContentReference, StoredSpan, Trace, Trajectory, TurnChange
 from trajectories.otlp import from_json
 from trajectories.otlp.batches import SpanBatch
-from trajectories.storage import erasing, refreshing, staging, writing
+from trajectories.storage import erasing, locking, refreshing, staging, writing
 from trajectories.storage.contents import ContentLoader
 from trajectories.storage.erasing import erase
 from trajectories.storage.writing import store_spans
@@ -146,6 +146,7 @@ def test_writers_movers_and_deletions_at_once_lose_nothing(api, in_thread):
 @pytest.fixture
 def all_batches_large(monkeypatch):
     monkeypatch.setattr(staging, "MAX_WEIGHT", 1000)
+    monkeypatch.setattr(locking, "ROWS_AT_ONCE", 2)
 
 
 def test_a_large_batch_shows_only_once_all_of_it_is_stored(api, all_batches_large, monkeypatch):
