@@ -12,7 +12,7 @@ import { table } from "../shared/widgets";
 import { type ListColumn, type ListContext, listActions, listColumns } from "./extensions";
 import { Intake } from "./intake";
 import { FilterForm } from "./list-filters";
-import { markBadge, markWords } from "./words";
+import { endUserNames, markBadge, markWords } from "./words";
 
 const MAX_TAGS_SHOWN = 3;
 const NOT_FILTERS = ["page", "ordering", "against"];
@@ -110,7 +110,7 @@ export function showTrajectories() {
       count(trajectory.turn_count),
       html`<span class="ep-figure">${trajectory.fee === null ? "–" : money(trajectory.fee)}</span>
         <div class="ep-figure ep-muted">${trajectory.duration_ms === null ? nothing : duration(trajectory.duration_ms)}</div>`,
-      html`<div class="ep-names">${trajectory.models.join(", ")}<div class="ep-muted">${trajectory.end_users.join(", ")}</div></div>`,
+      html`<div class="ep-names">${trajectory.models.join(", ")}<div class="ep-muted">${endUserNames(trajectory.end_users)}</div></div>`,
       html`<span class="ep-figure">${day}</span> <span class="ep-muted">${time}</span>`,
     ];
   }

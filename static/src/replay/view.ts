@@ -17,7 +17,7 @@ import { Texts } from "./texts";
 import { Transcript } from "./transcript";
 import { type LoadedTurn, TurnView } from "./turn";
 import { Waterfall } from "./waterfall";
-import { turnSummary, markBadge } from "./words";
+import { endUserNames, turnSummary, markBadge } from "./words";
 
 const CACHED_CHARACTERS = 250_000;
 
@@ -161,7 +161,7 @@ export async function showTrajectory() {
       ],
       [gettext("Turns"), count(trajectory.turn_count)],
       [gettext("Started"), moment(trajectory.started_at)],
-      [gettext("End user"), trajectory.end_users.join(", ")],
+      [gettext("End user"), endUserNames(trajectory.end_users)],
       [gettext("The app's tokens"), tokens(trajectory.usage)],
       [gettext("The app's fee (not in the ledger)"), totalFee(trajectory)],
     ];

@@ -36,3 +36,11 @@ export function turnSummary(turn: TurnRow): string {
   if (turn.tools.length) return [...new Set(turn.tools)].join(", ");
   return turn.marks.includes("model_error") ? gettext("No reply") : gettext("Reply");
 }
+
+const NAMED_END_USERS = 5;
+
+/** Names the first few end users. A conversation with a constant id may have thousands. */
+export function endUserNames(endUsers: string[]): string {
+  const names = endUsers.slice(0, NAMED_END_USERS).join(", ");
+  return endUsers.length > NAMED_END_USERS ? `${names}, …` : names;
+}
