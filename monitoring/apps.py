@@ -11,12 +11,12 @@ class MonitoringConfig(AppConfig):
     def ready(self) -> None:
         """Every command runs this, so it imports nothing that only a page needs."""
         from evalplatform.core.erasure.registry import holders
-        from evalplatform.core.web.navigation import Link, SidebarSection, add_links
+        from evalplatform.core.web.navigation import Link, SidebarSection, add_links, home_panels
         from evalplatform.jobs.registry import periodic_tasks
         from evalsets.registry import problem_sources
         from monitoring import erasure
         from monitoring.counting import following
-        from monitoring.selectors import links
+        from monitoring.selectors import home, links
         from trajectories.api.filters import TrajectoryFilter
         from trajectories.scores.watchers import score_watchers
 
@@ -25,6 +25,7 @@ class MonitoringConfig(AppConfig):
         holders.append(erasure.HOLDER)
         problem_sources.append(links.problem_of_case)
         TrajectoryFilter.register("problem", links.problem_filter())
+        home_panels.extend(home.PANELS)
         add_links(
             SidebarSection.TOOLS, Link(_("Problems"), "bug_report", "admin:monitoring_problem_changelist")
         )

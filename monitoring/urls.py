@@ -1,6 +1,7 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from monitoring.api.overview import OverviewView
 from monitoring.api.problems import ProblemViewSet
 from monitoring.api.production import ProductionView
 
@@ -8,5 +9,6 @@ router = SimpleRouter()
 router.register("problems", ProblemViewSet)
 urlpatterns = [
     *router.urls,
+    path("overview/", OverviewView.as_view()),
     path("production/", ProductionView.as_view()),
 ]

@@ -52,4 +52,6 @@ class SessionsConfig(AppConfig):
                 Session.objects.exists,
             )
         )
-        navigation.home_panels.append(Panel("sessions/recent.html", selectors.recent_sessions))
+        navigation.home_panels.append(
+            Panel("sessions/recent.html", selectors.recent_sessions, navigation.PanelPlace.RECENT_WORK)
+        )

@@ -6,6 +6,8 @@ from django.db.models import Model
 
 sources: list[Callable[[type[Model]], list[int]]] = []
 """The demo registers a function here that gives the keys of its own rows of a model."""
+app_sources: list[Callable[[], list[str]]] = []
+"""The demo registers a function here that names the app of its made-up traffic."""
 
 
 def example_ids(model: type[Model]) -> list[int]:
@@ -13,3 +15,10 @@ def example_ids(model: type[Model]) -> list[int]:
     for source in sources:
         ids += source(model)
     return ids
+
+
+def example_apps() -> list[str]:
+    apps = []
+    for source in app_sources:
+        apps += source()
+    return apps

@@ -36,6 +36,10 @@ class Period:
         length = min(self.length, max(self.since - EARLIEST, timedelta(0)))
         return Period(self.since - length, self.since)
 
+    def steps(self) -> list["Period"]:
+        starts = self.step_starts()
+        return [Period(start, end) for start, end in zip(starts, [*starts[1:], self.until], strict=True)]
+
     def step_starts(self) -> list[datetime]:
         """Returns when each step of a chart begins. All but the first begin on a whole hour of UTC."""
         end = self.since + self.length

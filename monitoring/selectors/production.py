@@ -14,6 +14,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from evalplatform.core.api.responses import described
+from evalplatform.core.examples import example_apps
 from evalplatform.core.rounding import round_half_up
 from evalplatform.usage.counts import TOKEN_FIELDS
 from evalplatform.usage.money import PLACES
@@ -75,20 +76,22 @@ def production_report(
 
 
 def apps_in(environment: str) -> list[str]:
-    tallies = HourlyTally.objects.filter(environment=environment)
+    """The demo's app is not among them, so that it stays out of the sum of all apps."""
+    tallies = HourlyTally.objects.filter(environment=environment).exclude(app__in=example_apps())
     return list(tallies.order_by("app").values_list("app", flat=True).distinct())
 
 
 def period_figures(app: str | None, environment: str, period: Period) -> PeriodFigures:
-    starts = period.step_starts()
+    steps = period.steps()
+    starts = [step.since for step in steps]
     step_sums: list[Sums] = [Counter() for _start in starts]
     for moment, sums in sums_over_time(app, environment, period):
         step_sums[bisect_right(starts, moment) - 1].update(sums)
     total: Sums = Counter()
     series = []
-    for start, end, sums in zip(starts, [*starts[1:], period.until], step_sums, strict=True):
+    for step, sums in zip(steps, step_sums, strict=True):
         total.update(sums)
-        series.append(_figures(app, environment, Period(start, end), sums))
+        series.append(_figures(app, environment, step, sums))
     return PeriodFigures(**vars(_figures(app, environment, period, total)), series=series)
 
 

@@ -236,6 +236,7 @@ admins     POST              corrections/{correction}/reject/
 admins     POST              corrections/{correction}/withdraw/
 staff      GET               release-report/
 
+staff      GET               overview/
 staff      GET               production/
 staff      GET               problems/
 staff      GET,PATCH         problems/{problem}/

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
@@ -45,12 +46,24 @@ class FirstStep:
     extra_template: str = ""
 
 
+class PanelPlace(IntEnum):
+    """The home page's panels stand in this order."""
+
+    ALERTS = auto()
+    TO_DO = auto()
+    OVERVIEW = auto()
+    RECENT_WORK = auto()
+
+
 @dataclass(frozen=True)
 class Panel:
     """A panel is a part of the home page, drawn from an app's own template."""
 
     template: str
     context: Callable[[HttpRequest], dict[str, Any]]
+    place: PanelPlace = PanelPlace.TO_DO
+    replaces_first_steps: Callable[[], bool] = lambda: False
+    """While this is true, the first steps are folded away below the panels."""
 
 
 _links: dict[SidebarSection, list[Link]] = defaultdict(list)

@@ -105,7 +105,7 @@ class Site(UnfoldAdminSite):
         next_step = next((status for status in steps if not status.done), None)
 
         panels = []
-        for panel in home_panels:
+        for panel in sorted(home_panels, key=lambda panel: panel.place):
             panels.append(render_to_string(panel.template, panel.context(request), request))
         return render_page(
             request,
@@ -114,4 +114,5 @@ class Site(UnfoldAdminSite):
             steps=steps,
             next_step=next_step,
             panels=panels,
+            folds_steps=any(panel.replaces_first_steps() for panel in home_panels),
         )

@@ -156,4 +156,4 @@ class UsagePage(PageAdmin):
     bundle = "usage"
 
     def page_data(self) -> dict[str, Any]:
-        return {"ledger": reverse("admin:usage_ledgerentry_changelist")}
+        return {"ledger": reverse("admin:usage_ledgerentry_changelist"), "home": reverse("admin:index")}

@@ -28,7 +28,7 @@ function keyName(by: Dimension, key: string): string {
 }
 
 export function showUsage() {
-  const { ledger } = pageData<{ ledger: string }>();
+  const { ledger, home } = pageData<{ ledger: string; home: string }>();
   const query = Object.fromEntries(new URLSearchParams(location.search));
   const labels = {
     day: gettext("Day"),
@@ -153,6 +153,12 @@ export function showUsage() {
   }
 
   function view() {
-    return html`<div class="ep-stack">${filters()} ${errorNote(loading.error?.message)} ${report ? contents(report) : nothing}</div>`;
+    return html`<div class="ep-stack">
+      <p class="ep-muted">
+        ${gettext("These are the calls that this platform made. The fees in your apps' traces are not among them.")}
+        <a class="ep-link" href=${home}>${gettext("See your apps' fees")}</a>
+      </p>
+      ${filters()} ${errorNote(loading.error?.message)} ${report ? contents(report) : nothing}
+    </div>`;
   }
 }

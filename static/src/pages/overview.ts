@@ -1,0 +1,3 @@
+import { showOverview } from "../overview/view";
+
+showOverview();
