@@ -84,7 +84,7 @@ def test_turns_load_as_they_are_needed_and_search_reaches_the_rest(page, site):
     page.wait_for_load_state("networkidle")
     root = f"trajectories/{trajectory['id']}/"
     paths = [path.removeprefix(root) for path in asked if path.startswith(root)]
-    assert paths[0] == ""
+    assert paths[0] == "?around=1"
     assert sorted(paths[1:]) == ["turns/1/", "turns/1/diff/", "turns/2/", "turns/2/diff/"]
 
     page.keyboard.press("/")

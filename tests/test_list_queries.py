@@ -11,6 +11,7 @@ from tests.support.production import Production, count_everything, tool_run
 from tests.support.reviewers import ReviewClient
 from tests.support.stored_traces import empty_search_index
 from tests.support.webhooks import happen
+from trajectories.tasks import price_some
 
 __all__ = ["empty_search_index"]
 
@@ -71,6 +72,7 @@ def test_no_list_makes_more_queries_for_more_rows(api, pages):
         )
         # Some lists first work off what has just arrived, which is not what is measured here.
         count_everything()
+        price_some()
         addresses = [*plain_lists(), *(one for listed in bulk_rows.addresses().values() for one in listed)]
         counts.append(queries_for(pages, addresses))
     assert [row for row in zip(addresses, *counts, strict=True) if not row[2] <= row[1] <= 20] == []

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from django.db import transaction
 
-from evalplatform.core.db.bulk_sql import chunks
+from evalplatform.core.db.bulk_sql import chunks, update_rows
 from evalplatform.usage.money import rounded
 from trajectories.costs import TracePrices, prices_digest
 from trajectories.models import Store, Trajectory
@@ -21,9 +21,9 @@ def price_trajectories(*, seconds: float) -> None:
     """Stores the fees that are missing or out of date, the newest first, for about this long."""
     deadline = time.monotonic() + seconds
     _notice_new_prices()
-    prices = TracePrices()
     unpriced = Trajectory.objects.filter(is_priced=False, is_stale=False).order_by("-pk")
     while time.monotonic() < deadline and (trajectories := list(unpriced[:PRICED_AT_ONCE])):
+        prices = TracePrices()
         fees = []
         for trajectory in trajectories:
             fees.append((trajectory, _fee_of(trajectory, prices)))
@@ -39,8 +39,10 @@ def current_fees(trajectories: Sequence[Trajectory]) -> dict[int, Decimal | None
     for trajectory in trajectories:
         if trajectory.is_priced and are_prices_the_same:
             fees[trajectory.pk] = trajectory.fee
-    prices = TracePrices()
     missing_ids = [trajectory.pk for trajectory in trajectories if trajectory.pk not in fees]
+    if not missing_ids:
+        return fees
+    prices = TracePrices()
     for trajectory in Trajectory.objects.filter(pk__in=missing_ids):
         fees[trajectory.pk] = _fee_of(trajectory, prices)
     return fees
@@ -55,12 +57,15 @@ def _fee_of(trajectory: Trajectory, prices: TracePrices) -> Decimal | None:
 
 @transaction.atomic
 def _save(fees: list[tuple[Trajectory, Decimal | None]]) -> None:
+    ids = [trajectory.pk for trajectory, _fee in fees]
+    locked = Trajectory.objects.filter(pk__in=ids).select_for_update(skip_locked=True)
+    outline_versions = dict(locked.values_list("pk", "outline_version"))
+    rows = []
     for trajectory, fee in fees:
-        # A trajectory that has changed since it was read stays unpriced.
-        unchanged = Trajectory.objects.filter(
-            pk=trajectory.pk, received_at=trajectory.received_at, span_count=trajectory.span_count
-        )
-        unchanged.update(fee=fee, is_priced=True)
+        # One that is being written to, or has been assembled again since it was read, stays unpriced.
+        if outline_versions.get(trajectory.pk) == trajectory.outline_version:
+            rows.append((fee, True, trajectory.pk))
+    update_rows(Trajectory, ["fee", "is_priced"], rows)
 
 
 def _notice_new_prices() -> None:
