@@ -21,6 +21,7 @@ from trajectories.dialects import (
     strands,
     vercel,
 )
+from trajectories.dialects.prompt_names import read_prompt
 from trajectories.parsing.json_access import as_dict, first_of, text_of, unquoted
 from trajectories.parsing.steps import ParsedSpan, Span, Step
 
@@ -81,16 +82,15 @@ def read_span(span: Span) -> ParsedSpan:
     if not agent and step.kind == "agent":
         agent = step.name
     variables = first_of(attributes, "evalplatform.prompt.variables", "llm.prompt_template.variables")
+    prompt_name, prompt_version = read_prompt(attributes)
     return ParsedSpan(
         span=span,
         step=step,
         conversation=_from_span_or_resource(span, CONVERSATION_ATTRIBUTES),
         user=_from_span_or_resource(span, USER_ATTRIBUTES),
         agent=agent,
-        prompt_name=text_of(attributes, "evalplatform.prompt.name", "langfuse.observation.prompt.name"),
-        prompt_version=text_of(
-            attributes, "evalplatform.prompt.version", "langfuse.observation.prompt.version"
-        ),
+        prompt_name=prompt_name,
+        prompt_version=prompt_version,
         variables=as_dict(variables) or None,
     )
 

@@ -399,3 +399,19 @@ def test_any_value_in_any_attribute_can_be_read_and_packed(sample, value):
         # Called directly, because `read_span` would hide a dialect's exception.
         wanted = next((found for dialect in dialects.DIALECTS if (found := dialect.read(changed))), None)
         assert SpanPacker().summary(read_span(changed))["kind"] == (wanted.kind if wanted else "other")
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"metadata": dump({"thread_id": "t", "prompt_name": "客服", "prompt_version": 4})},
+        flat("langfuse.observation.metadata", {"prompt_name": dump("客服"), "prompt_version": 4}),
+        flat("traceloop.association.properties", {"prompt_name": "客服", "prompt_version": "4"}),
+        flat("ai.telemetry.metadata", {"prompt_name": "客服", "prompt_version": 4}),
+        flat("evalplatform.prompt", {"name": "客服", "version": 4})
+        | {"metadata": '{"prompt_name": "other"}'},
+    ],
+)
+def test_a_frameworks_metadata_names_the_prompt(attributes):
+    read = read_span(span(attributes))
+    assert (read.prompt_name, read.prompt_version) == ("客服", "4")
