@@ -16,16 +16,20 @@ class MonitoringConfig(AppConfig):
         from evalsets.registry import problem_sources
         from monitoring import erasure
         from monitoring.counting import following
+        from monitoring.monitors.registering import register_monitors
         from monitoring.selectors import home, links
         from trajectories.api.filters import TrajectoryFilter
         from trajectories.scores.watchers import score_watchers
 
         periodic_tasks.append(following.count_for_a_while)
+        register_monitors()
         score_watchers.append(following.note_scores)
         holders.append(erasure.HOLDER)
         problem_sources.append(links.problem_of_case)
         TrajectoryFilter.register("problem", links.problem_filter())
         home_panels.extend(home.PANELS)
         add_links(
-            SidebarSection.TOOLS, Link(_("Problems"), "bug_report", "admin:monitoring_problem_changelist")
+            SidebarSection.TOOLS,
+            Link(_("Problems"), "bug_report", "admin:monitoring_problem_changelist"),
+            Link(_("Monitors"), "monitor_heart", "admin:monitoring_monitor_changelist"),
         )

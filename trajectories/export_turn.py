@@ -97,7 +97,7 @@ def exchange_at(reader: TrajectoryReader, turn: Turn) -> Exchange:
         reply=_combined_reply(reader, [turn]),
         final_reply=_combined_reply(reader, loop),
         recording=_recorded_calls(reader, loop),
-        documents=_documents(reader, loop),
+        documents=documents_for(reader, loop),
         variables={storable(name): storable(as_text(value)) for name, value in variables.items()},
         prompt=(turn.prompt[0], turn.prompt[1]) if turn.prompt else None,
         steps=len(loop),
@@ -179,7 +179,7 @@ def _result_text(reader: TrajectoryReader, tool_use: ToolUse) -> str | None:
     return reader.error_without_result(tool_use) or None
 
 
-def _documents(reader: TrajectoryReader, loop: list[Turn]) -> list[dict[str, str]] | None:
+def documents_for(reader: TrajectoryReader, loop: list[Turn]) -> list[dict[str, str]] | None:
     """Returns the documents retrieved since the last user message, or None if none were recorded.
 
     The newest come first, since a citation by rank means those.

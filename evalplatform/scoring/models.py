@@ -20,6 +20,8 @@ MAX_TEXT_VALUE = 500
 CONVERSATION = "conversation"
 TRACE = "trace"
 SPAN = "span"
+# This is a span on which a monitor is only being tried. Its score counts nowhere.
+TRIED_SPAN = "tried_span"
 
 
 class Rubric(models.Model):
@@ -95,8 +97,8 @@ class ScoreScale(models.Model):
 
 class ScoreQuerySet(WorkQuerySet):
     def given(self) -> Self:
-        """Returns the scores that have a value, and were neither withdrawn nor replaced."""
-        return self.filter(status=Status.DONE).exclude(value=None, text="")
+        """Returns the scores that have a value, and were neither withdrawn, replaced nor only a trial."""
+        return self.filter(status=Status.DONE).exclude(value=None, text="").exclude(subject_kind=TRIED_SPAN)
 
     def of_subjects(self, kind: str, ids: Iterable[int] | models.QuerySet) -> Self:
         return self.filter(subject_kind=kind, subject_id__in=ids)

@@ -15,6 +15,7 @@ from evalplatform.gateway.calling.results import CallResult, Observer
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.jobs.leases import LeaseLost
 from evalplatform.jobs.models import Status
+from evalplatform.scoring.judging.sentences import SentenceRubric, read_sentence_verdict
 from evalplatform.scoring.judging.verdicts import read_verdict
 from evalplatform.scoring.models import Score
 from evalplatform.scoring.subjects import JudgeTask, Report, ScoreChange, subject_kinds
@@ -83,7 +84,11 @@ class ScoreObserver(Observer):
             report(ScoreChange([score.subject_id], score.status, judged_value=score.value, judged=score))
 
     def _verdict_fields(self, result: CallResult) -> dict[str, Any]:
-        verdict = None if result.error else read_verdict(result.answer, self._task.rubric.items)
+        if result.error:
+            return {}
+        if isinstance(self._task.rubric, SentenceRubric):
+            return _pass_or_fail_fields(result.answer)
+        verdict = read_verdict(result.answer, self._task.rubric.items)
         if not verdict:
             return {}
         reasons = [f"{scored.name}: {scored.reason}" for scored in verdict.criteria if scored.reason]
@@ -94,6 +99,18 @@ class ScoreObserver(Observer):
             "criteria": [asdict(scored) for scored in verdict.criteria],
             "reason": "\n".join(reasons),
         }
+
+
+def _pass_or_fail_fields(reply: str) -> dict[str, Any]:
+    verdict = read_sentence_verdict(reply)
+    if verdict is None:
+        return {}
+    return {
+        "value_type": Score.ValueType.BOOLEAN,
+        "value": float(verdict.passed),
+        "is_negative": not verdict.passed,
+        "reason": verdict.reason,
+    }
 
 
 def _store(changing: Callable[[], AbstractContextManager[Report]], calls: list[EndedCall]) -> None:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from evalplatform.scoring.judging.judge_input import JudgeInput
+from evalplatform.scoring.judging.sentences import SentenceRubric
 from evalplatform.scoring.models import Rubric, Score
 
 
@@ -13,7 +14,8 @@ class JudgeTask:
     """What a judge is to read, and the rubric by which it is to score that."""
 
     material: JudgeInput
-    rubric: Rubric
+    rubric: Rubric | SentenceRubric
+    """A sentence is judged true or false, and false is negative."""
     pass_mark: float | None = None
     """A verdict below this is negative. Without one, no verdict is called negative or positive."""
 

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from channels.db import database_sync_to_async
 from django.db.models import F
+from django.utils import timezone
 
 from evalplatform.core.errors import Refusal
 from evalplatform.gateway.calling.calls import Call, call_model
 from evalplatform.gateway.calling.resuming import affordable_again
 from evalplatform.gateway.calling.slots import capacity
+from evalplatform.gateway.models import Slot
 from evalplatform.gateway.selectors import (
     own_or_registered_model,
     still_the_same,
@@ -17,6 +19,7 @@ from evalplatform.jobs.lanes import is_interactive
 from evalplatform.jobs.models import Status
 from evalplatform.jobs.registry import WorkKind
 from evalplatform.scoring.judging.prompts import score_request
+from evalplatform.scoring.judging.sentences import SentenceRubric, sentence_request
 from evalplatform.scoring.models import Score
 from evalplatform.scoring.score_batches import ScoreBatch, ScoreObserver
 from evalplatform.scoring.subjects import JudgeTask, ScoreChange, subject_kinds
@@ -27,11 +30,15 @@ def _prepare(score: Score) -> tuple[Call, JudgeTask]:
     found = own_or_registered_model(code)
     judge = still_the_same(found, code=code, provider_model=score.provider_model)
     task = subject_kinds[score.subject_kind].task_for(score)
+    if isinstance(task.rubric, SentenceRubric):
+        request = sentence_request(task.rubric, task.material)
+    else:
+        request = score_request(task.rubric, task.material)
     call = Call(
         judge,
-        score_request(task.rubric, task.material),
+        request,
         user_id=score.user_id,
-        source="judge",
+        source=Score.Source.MONITOR.value if score.source == Score.Source.MONITOR else "judge",
         origin_kind=score.origin_kind,
         origin_id=score.origin_id,
         interactive=is_interactive(score.lane),
@@ -75,9 +82,23 @@ def resume_paused_scores() -> None:
                 report(ScoreChange(subject_ids, Status.PENDING))
 
 
-def scores_to_hold(provider_id: int) -> int:
+def background_resource(provider_id: int) -> int:
+    """Returns the `resource` of scores that nobody waits for. They queue apart from the provider's others."""
+    return -provider_id
+
+
+def scores_to_hold(resource: int) -> int:
     """A runner holds more than can go out, so that a free slot waits for no score to be claimed and read."""
-    return 2 * capacity(provider_id)
+    if resource < 0:
+        return _room_in_the_background(provider_id=-resource)
+    return 2 * capacity(resource)
+
+
+def _room_in_the_background(provider_id: int) -> int:
+    """Monitors get half of a provider's places, less those that people's work has."""
+    in_flight = Slot.objects.filter(provider_id=provider_id, lease_end__gt=timezone.now())
+    peoples_calls = in_flight.exclude(source=Score.Source.MONITOR).count()
+    return max(capacity(provider_id) // 2, 1) - peoples_calls
 
 
 SCORING = WorkKind(

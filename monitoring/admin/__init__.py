@@ -1,5 +1,5 @@
 """Serves the pages, with a module for each noun. Importing a module here registers its pages."""
 
-from monitoring.admin import alerts, problems
+from monitoring.admin import alerts, monitors, problems
 
-__all__ = ["alerts", "problems"]
+__all__ = ["alerts", "monitors", "problems"]

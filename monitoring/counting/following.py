@@ -16,6 +16,7 @@ from monitoring.counting.prices import follow_prices, remember_prices
 from monitoring.counting.recounting import Recount, recount_trajectories
 from monitoring.counting.tallies import store_counts
 from monitoring.models import CountedConversation, CountingLock
+from monitoring.monitors.backlog import queue_for_monitors
 from trajectories.costs import TracePrices
 from trajectories.models import Trajectory, TurnChange
 from trajectories.storage.refreshing import refresh_stale
@@ -70,6 +71,7 @@ def count_some() -> bool:
     prices = TracePrices()
     recounts = recount_trajectories(first_changed, prices, last_change_id=max(changes)[0])
     counted_ids = {recount.trajectory_id for recount in recounts}
+    changed_turns = {pk: first_changed[pk] for pk in counted_ids if first_changed[pk] != NO_TURN}
 
     with transaction.atomic():
         if CountingLock.take() != version:
@@ -80,6 +82,7 @@ def count_some() -> bool:
         store_counts(recounts)
         store_occurrences(recounts)
         remember_prices(recounts, prices)
+        queue_for_monitors(changed_turns)
         delete_rows(TurnChange, [pk for pk, trajectory_id, _turn in changes if trajectory_id in counted_ids])
         for recount in recounts:
             if recount.new and not recount.is_whole:

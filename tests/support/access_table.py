@@ -238,6 +238,17 @@ staff      GET               release-report/
 
 staff      GET               overview/
 staff      GET               production/
+staff      GET               monitors/
+engineers  POST              monitors/
+staff      GET               monitors/{monitor}/
+engineers  PATCH,DELETE      monitors/{monitor}/
+staff      GET               monitors/{monitor}/answers/
+staff      GET               monitors/{monitor}/estimate/
+engineers  POST              monitors/{monitor}/trial/
+engineers  POST              monitors/{monitor}/past-run/
+engineers  POST              monitors/{monitor}/past-run/cancel/
+staff      POST              monitors/{monitor}/past-run/estimate/
+staff      POST              monitors/{monitor}/samples/  409
 staff      GET               problems/
 staff      GET,PATCH         problems/{problem}/
 staff      GET               problems/{problem}/examples/
@@ -312,6 +323,8 @@ staff      GET               /admin/evalsets/evalset/cases/add/
 staff      GET               /admin/evalsets/evalset/cases/{case}/
 staff      GET               /admin/evalsets/evalset/runs/{run}/
 staff      GET               /admin/prompts/release/
+staff      GET               /admin/monitoring/monitor/
+staff      GET               /admin/monitoring/monitor/{monitor}/
 staff      GET               /admin/monitoring/problem/
 staff      GET               /admin/monitoring/problem/{problem}/
 """

@@ -41,6 +41,7 @@ class File(tuple):
         return SimpleUploadedFile(self[0], self[1].encode(errors="surrogatepass"))
 
 
+MONITOR = {"app": "shop", "rubric": "polite", "judge": "gemini-judge"}
 QUESTIONS = File(("questions.csv", "question,__expected\nWhy?,contains:so\n"))
 
 
@@ -111,6 +112,7 @@ class SampleData:
         self._traces()
         self._cases_and_prompts()
         self._problems()
+        self._monitors()
         self._reviews(api_as)
         self._unfinished_work()
         self.bodies = self._bodies()
@@ -214,6 +216,10 @@ class SampleData:
             Production(self._shop.api).send(tool_run(name, "Error: closed", tool=name))
             count_everything()
             self.ids[name] = newest("monitoring.Problem")
+
+    def _monitors(self):
+        Production(self._shop.api).call("post", "monitors/", 201, **MONITOR, name="manners", is_on=False)
+        self.ids["monitor"] = newest("monitoring.Monitor")
 
     def _reviews(self, api_as):
         """Two items are disputed, and two on another board are agreed."""
@@ -320,6 +326,10 @@ class SampleData:
             "POST prompt-checks/": {"text": "Hi"},
             "POST alarms/{alarm}/answer/": {"answer": "real"},
             "POST alarms/{false_alarm}/corrections/": self._correction,
+            "POST monitors/": {**MONITOR, "name": "new"},
+            "PATCH monitors/{monitor}/": {"is_on": True},
+            "POST monitors/{monitor}/past-run/": {"since": "2020-01-01T00:00:00Z"},
+            "POST monitors/{monitor}/past-run/estimate/": {"since": "2020-01-01T00:00:00Z"},
             "PATCH problems/{problem}/": {"status": "fixed"},
             "POST problems/{problem}/cases/": {"evalset": ids["evalset"], "assertions": [HELLO]},
             "POST problems/{problem}/merge/": {"problems": [ids["other_problem"]]},

@@ -61,7 +61,7 @@ def send_sample_to_review(
     if not candidates:
         raise Conflict(_("No conversation with a recorded answer matches."), code="nothing_to_review")
     span_ids = [candidate.origin_id for candidate in candidates]
-    _note_copies(span_ids)
+    note_copies(span_ids)
     recorded = {name: "…" if name in PERSONAL_FILTERS else value for name, value in filters.items()}
     sample = RandomSample.objects.create(user=actor, filters=recorded, population=population_size)
     batch = ReviewBatch(
@@ -70,7 +70,7 @@ def send_sample_to_review(
         board=_default_board(filters.get("app", "")),
         candidates=candidates,
         rubric=str(chosen_rubric),
-        refuse_if_erased=partial(_refuse_if_deleted, span_ids),
+        refuse_if_erased=partial(refuse_if_deleted, span_ids),
     )
     try:
         sent = send_batch(actor=actor, batch=batch, board=board, guideline=guideline, reviewers=reviewers)
@@ -81,7 +81,7 @@ def send_sample_to_review(
     return SentSample(**vars(sent), sample=sample.pk, population=population_size, skipped=skipped)
 
 
-def _note_copies(span_ids: list[int]) -> None:
+def note_copies(span_ids: list[int]) -> None:
     """Lets an erasure find the items, even after retention has deleted their conversations."""
     for chunk in chunks(span_ids, COPIES_AT_ONCE):
         with transaction.atomic():
@@ -89,7 +89,7 @@ def _note_copies(span_ids: list[int]) -> None:
                 sources.note_copy(kind="turn", id=span_id)
 
 
-def _refuse_if_deleted(span_ids: list[int]) -> None:
+def refuse_if_deleted(span_ids: list[int]) -> None:
     spans = StoredSpan.objects.filter(pk__in=span_ids).exclude(trajectory__key__startswith=ERASED)
     if spans.count() < len(span_ids):
         raise Conflict(_("One of the conversations has just been deleted. Draw again."))

@@ -27,6 +27,8 @@ Script = Callable[[ChatRequest], str | ToolCall]
 """A script answers a request with a text, or with a call to a tool."""
 scripts: dict[str, Script] = {}
 """Other apps add models here, by name. The provider answers for them but does not list them."""
+structured_scripts: dict[str, Script] = {}
+"""These answer, for the listed models, a request for JSON by the name of its schema."""
 
 ChunkHandler = Callable[[dict[str, Any]], object]
 
@@ -45,8 +47,10 @@ class ScriptedEndpoint:
         question = question_in(request.messages)
         # As a real model would, it answers in the language of the question.
         language = "zh-hans" if re.search(HAN, question) else "en"
+        schema_name = body.get("response_format", {}).get("json_schema", {}).get("name", "")
+        script = scripts.get(model) or structured_scripts.get(schema_name)
         with translation.override(language):
-            reply = scripts[model](request) if model in scripts else _canned_answer(body, question)
+            reply = script(request) if script else _canned_answer(body, question)
 
         if isinstance(reply, ToolCall):
             on_chunk(_tool_call_chunk(model, request, reply))

@@ -21,6 +21,7 @@ from evalplatform.usage.money import money_text
 SOURCE_LABELS = {
     "session": pgettext_lazy("source", "session"),
     "judge": pgettext_lazy("source", "judge"),
+    "monitor": pgettext_lazy("source", "monitor"),
     "lab": pgettext_lazy("source", "lab"),
     "replay": pgettext_lazy("source", "replay"),
     "eval": pgettext_lazy("source", "eval"),

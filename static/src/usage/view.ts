@@ -18,6 +18,7 @@ function keyName(by: Dimension, key: string): string {
   const sources: Record<string, string> = {
     session: pgettext("source", "session"),
     judge: pgettext("source", "judge"),
+    monitor: pgettext("source", "monitor"),
     lab: pgettext("source", "lab"),
     replay: pgettext("source", "replay"),
     eval: pgettext("source", "eval"),

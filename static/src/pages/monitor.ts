@@ -1,0 +1,3 @@
+import { showMonitor } from "../monitors/view";
+
+showMonitor();

@@ -1,0 +1,3 @@
+import { showMonitors } from "../monitors/list";
+
+showMonitors();
