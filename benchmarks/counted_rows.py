@@ -20,11 +20,12 @@ from django.utils import timezone  # noqa: E402
 from evalplatform.core.db.bulk_sql import chunks  # noqa: E402
 from monitoring.counting.recounting import Recount  # noqa: E402
 from monitoring.counting.tallies import store_counts  # noqa: E402
-from monitoring.models import CountedConversation  # noqa: E402
+from monitoring.models import CountedConversation, Occurrence, Problem  # noqa: E402
 
 PERIOD = timedelta(days=30)
 TURNS_EACH = 4
 AT_ONCE = 5000
+PROBLEMS_EACH = 20
 # No real trajectory of the benchmark has an id this high.
 FIRST_ID = 10**9
 
@@ -49,6 +50,22 @@ def random_conversation(chance: random.Random, number: int, at: datetime) -> Cou
     )
 
 
+def store_failures(chance: random.Random, conversations: list[CountedConversation]) -> None:
+    """Each marked conversation gets an occurrence of one of its app's problems."""
+    problems = {}
+    for app in {conversation.app for conversation in conversations}:
+        for number in range(PROBLEMS_EACH):
+            cause = {"app": app, "environment": "production", "kind": "tool_error", "subject": str(number)}
+            problems[app, number] = Problem.objects.get_or_create(key=f"{app}-{number}", **cause)[0]
+    occurrences = []
+    for conversation in conversations:
+        if conversation.marks:
+            problem = problems[conversation.app, chance.randrange(PROBLEMS_EACH)]
+            place = {"trajectory_id": conversation.pk, "turn": 1, "span_id": 0, "at": conversation.started_at}
+            occurrences.append(Occurrence(problem=problem, cause=problem, is_imported=False, **place))
+    Occurrence.objects.bulk_create(occurrences)
+
+
 def fill(turn_count: int) -> None:
     chance = random.Random(1)
     count = turn_count // TURNS_EACH
@@ -57,6 +74,7 @@ def fill(turn_count: int) -> None:
         rows = [random_conversation(chance, number, first_at + PERIOD * number / count) for number in numbers]
         with transaction.atomic():
             store_counts([Recount(row.pk, old=None, new=row) for row in rows])
+            store_failures(chance, rows)
     in_production = CountedConversation.objects.filter(environment="production")
     totals = in_production.aggregate(conversations=Count("*"), calls=Sum("calls"))
     print(json.dumps({"since": first_at.isoformat(), **totals}))

@@ -18,7 +18,8 @@ type Spending = Pick<TrafficFigures, "conversations" | "calls" | "unknown_cost_c
 };
 
 const NOTABLE_RATIO = 1.2;
-const NOTABLE_STANDARD_ERRORS = 2;
+/** A page has dozens of rates. At two standard errors, one of them would be called worse on most days. */
+const NOTABLE_STANDARD_ERRORS = 3;
 /** A fee that leaves out more of the calls than this says little about the whole. */
 const MAX_UNKNOWN_SHARE = 0.05;
 

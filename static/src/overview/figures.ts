@@ -27,7 +27,7 @@ export interface MainFigure {
   footnote: (app: AppWeek) => unknown;
 }
 
-const CHART_HEIGHT = 120;
+const CHART_HEIGHT = 140;
 const TONES = { better: "done", worse: "error" };
 
 const writeFee = (fee: number) => money(String(fee));

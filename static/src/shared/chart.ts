@@ -32,6 +32,7 @@ export interface TimeChart {
 }
 
 const HEIGHT = 160;
+const YEAR_LENGTH = "2000-".length;
 const DAY_MS = 86_400_000;
 const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) =>
   [1, 2, 5].map((digit) => digit * 10 ** power),
@@ -52,8 +53,10 @@ function colour(name: string): string {
 
 function seriesOptions({ label, tone = "accent", shape = "bars" }: ChartSeries, write: Writer): uPlot.Series {
   const shared = { label, stroke: colour(tone), value: (_plot: uPlot, value: number | null) => write(value) };
-  if (shape !== "bars") return { ...shared, width: 2, dash: shape === "dashed" ? [4, 4] : undefined };
-  const paths = uPlot.paths.bars!({ size: [0.7, 40] });
+  if (shape === "line") return { ...shared, width: 2, points: { size: 6, fill: colour(tone) } };
+  if (shape === "dashed")
+    return { ...shared, width: 1.5, dash: [4, 4], points: { size: 3, fill: colour(tone) } };
+  const paths = uPlot.paths.bars!({ size: [0.65, 40], radius: [0.15, 0] });
   return { ...shared, width: 0, fill: colour(tone), paths, points: { show: false } };
 }
 
@@ -66,11 +69,13 @@ function writerOf({ format = count }: TimeChart): Writer {
 function plotOptions(chart: TimeChart, width: number): uPlot.Options {
   const labels = stepLabels(chart.times);
   const write = writerOf(chart);
-  const axis = { stroke: colour("faint"), ticks: { show: false } };
+  const font = `11px ${getComputedStyle(document.body).fontFamily}`;
+  const axis = { stroke: colour("faint"), font, ticks: { show: false } };
   const widestLabel = (labels: string[] | null) => Math.max(2, ...(labels ?? []).map((text) => text.length));
   return {
     width,
     height: chart.height ?? HEIGHT,
+    padding: [10, 12, 0, 0],
     cursor: { y: false, drag: { x: false, y: false } },
     scales: {
       x: { time: false, range: [-0.5, labels.length - 0.5] },
@@ -80,16 +85,16 @@ function plotOptions(chart: TimeChart, width: number): uPlot.Options {
       {
         ...axis,
         size: 28,
-        space: 90,
+        space: 8 * (widestLabel(labels) - YEAR_LENGTH),
         incrs: WHOLE_STEPS,
         grid: { show: false },
         // The year is left out, to save room.
-        values: (_plot, positions) => positions.map((position) => labels[position]?.slice(5) ?? ""),
+        values: (_plot, positions) => positions.map((position) => labels[position]?.slice(YEAR_LENGTH) ?? ""),
       },
       {
         ...axis,
         ...(chart.format ? {} : { incrs: WHOLE_STEPS }),
-        size: (_plot, labels) => 16 + 7 * widestLabel(labels),
+        size: (_plot, labels) => 12 + 6.5 * widestLabel(labels),
         grid: { stroke: colour("line"), width: 1 },
         values: (_plot, values) => values.map(write),
       },
