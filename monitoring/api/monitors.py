@@ -14,7 +14,7 @@ from rest_framework.response import Response
 
 from evalplatform.core.api.base import BaseViewSet
 from evalplatform.core.api.response_fields import documented_json
-from evalplatform.core.api.responses import respond, serializer_for
+from evalplatform.core.api.responses import as_json, respond, serializer_for
 from evalplatform.core.api.validation import validated
 from evalplatform.review.actions.sending import SentToReview
 from evalplatform.scoring.judging.sentences import MAX_SENTENCE_LENGTH
@@ -31,7 +31,7 @@ from monitoring.selectors.monitors import (
     MonitorRow,
     checked_answer,
     monitor_detail,
-    monitor_row,
+    monitor_rows,
     scores_with,
 )
 from trajectories.sampling.api import MAX_SAMPLE_SIZE
@@ -112,7 +112,8 @@ class MonitorViewSet(BaseViewSet):
 
     @extend_schema(responses=serializer_for(MonitorRow)(many=True))
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return self.paged(self.filter_queryset(self.get_queryset()), monitor_row)
+        page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
+        return self.get_paginated_response(as_json(monitor_rows(page)))
 
     def retrieve(self, request: Request, pk: str) -> Response:
         return respond(monitor_detail(self.get_object()))

@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from evalplatform.core.fields import OrderedJSONField
+from evalplatform.jobs.models import BULK
 from evalplatform.review.models import RandomSample
 from evalplatform.scoring.models import MAX_NAME, SPAN, TRIED_SPAN, Score, ScoreQuerySet
 from trajectories.storage.summaries import MAX_LABEL
@@ -58,6 +59,12 @@ class Monitor(models.Model):
     def all_scores(self) -> ScoreQuerySet:
         """Returns the scores of all its checks, with those of trials."""
         return Score.objects.order_by().of_origin(MONITOR_ORIGIN, self.pk)
+
+    def open_score_count(self) -> int:
+        """The monitor is no condition of these queries, so that they use the small indexes of open work."""
+        own = models.Count("pk", filter=models.Q(origin_kind=MONITOR_ORIGIN, origin_id=self.pk))
+        queued = Score.objects.filter(lane=BULK, due_at__isnull=False, resource__lte=0)
+        return sum(scores.aggregate(own=own)["own"] for scores in (queued, Score.objects.paused()))
 
 
 class MonitorCheck(models.Model):

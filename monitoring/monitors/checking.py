@@ -12,9 +12,8 @@ from evalplatform.core.db.bulk_sql import delete_rows
 from evalplatform.core.web.languages import for_the_record
 from monitoring.models import Monitor, PastRun, UncheckedTurns
 from monitoring.monitors.backlog import is_in_sample, trim_backlog
-from monitoring.monitors.past_runs import advance_past_run
+from monitoring.monitors.past_runs import advance_past_run, conversations_of
 from monitoring.monitors.scores import Checker, Findings
-from trajectories.models import Trajectory
 
 PERIODIC_SECONDS = 1.5
 CONVERSATIONS_AT_ONCE = 50
@@ -47,14 +46,13 @@ def _check_some(monitor: Monitor, deadline: float) -> bool:
     trajectory_ids = list(due.values_list("trajectory_id", flat=True)[:CONVERSATIONS_AT_ONCE])
     if not trajectory_ids:
         return False
-    room = MAX_OPEN_SCORES - monitor.all_scores().open().count()
+    room = MAX_OPEN_SCORES - monitor.open_score_count()
     if room <= 0:
         return False
     rows_of = defaultdict(list)
     for row in monitor.backlog.filter(trajectory_id__in=trajectory_ids):
         rows_of[row.trajectory_id].append(row)
-    in_scope = Trajectory.objects.filter(app=monitor.app, environment=monitor.environment, turn_count__gt=0)
-    trajectories = in_scope.defer("summary").in_bulk(list(rows_of))
+    trajectories = conversations_of(monitor).defer("summary").in_bulk(list(rows_of))
 
     checker = Checker(monitor.present_check())
     all_findings = []

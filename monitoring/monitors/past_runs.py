@@ -29,7 +29,7 @@ def advance_past_run(monitor: Monitor, deadline: float) -> bool:
     run = monitor.past_runs.filter(state=PastRun.State.RUNNING).first()
     if run is None:
         return False
-    room = MAX_OPEN_SCORES - monitor.all_scores().open().count()
+    room = MAX_OPEN_SCORES - monitor.open_score_count()
     if room <= 0:
         return False
     as_read = PastRun.objects.filter(

@@ -1,12 +1,15 @@
 """Reads monitors for their pages: their verdicts, their backlog, and their corrected rates."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 from urllib.parse import urlencode
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, F, Max, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -17,14 +20,22 @@ from evalplatform.core.text.cleaning import excerpt
 from evalplatform.jobs.models import OPEN, Status
 from evalplatform.review.models import PASS, Item
 from evalplatform.scoring.assertions import value_text
-from evalplatform.scoring.models import Score
+from evalplatform.scoring.models import SPAN, Score
 from evalplatform.scoring.statistics.corrected_rates import (
     MIN_LABELS,
     LabelledVerdict,
     RateWithInterval,
     corrected_rate,
 )
-from monitoring.models import Monitor, MonitorCheck, MonitorSample, PastRun, Problem, ProblemKind
+from monitoring.models import (
+    MONITOR_ORIGIN,
+    Monitor,
+    MonitorCheck,
+    MonitorSample,
+    PastRun,
+    Problem,
+    ProblemKind,
+)
 from monitoring.monitors.answers import FinalAnswer
 
 EXCERPT_LENGTH = 400
@@ -113,11 +124,35 @@ class CheckedAnswer:
     url: str | None
 
 
-def _check_results(check: MonitorCheck) -> CheckResults:
-    counts = check.scores().aggregate(
-        **{name: Count("pk", filter=rule) for name, rule in HAS_VERDICT.items()}
+@dataclass(frozen=True)
+class VerdictCounts:
+    passed: int = 0
+    failed: int = 0
+    unscored: int = 0
+    waiting: int = 0
+    telling_score_id: int | None = None
+    """This is a paused score, or else the latest that has ended."""
+
+
+def _verdict_counts(monitors: Sequence[Monitor]) -> defaultdict[tuple[int, str], VerdictCounts]:
+    """Returns the counts of each check, by its monitor's id and its scores' name."""
+    ids = [monitor.pk for monitor in monitors]
+    scores = Score.objects.order_by().filter(origin_kind=MONITOR_ORIGIN, origin_id__in=ids, subject_kind=SPAN)
+    paused = Max("pk", filter=Q(status=Status.PAUSED))
+    ended = Max("pk", filter=Q(status__in=[Status.DONE, Status.ERROR]))
+    rows = scores.values("origin_id", "name").annotate(
+        telling_score_id=Coalesce(paused, ended),
+        **{name: Count("pk", filter=rule) for name, rule in HAS_VERDICT.items()},
     )
-    decided = counts["passed"] + counts["failed"]
+    counts: defaultdict[tuple[int, str], VerdictCounts] = defaultdict(VerdictCounts)
+    for row in rows:
+        key = (row.pop("origin_id"), row.pop("name"))
+        counts[key] = VerdictCounts(**row)
+    return counts
+
+
+def _check_results(check: MonitorCheck, counts: VerdictCounts) -> CheckResults:
+    decided = counts.passed + counts.failed
     return CheckResults(
         version=check.version,
         score_name=check.score_name,
@@ -125,31 +160,41 @@ def _check_results(check: MonitorCheck) -> CheckResults:
         assertion_texts=[value_text(assertion) for assertion in check.assertions],
         rubric=check.rubric,
         judge=check.judge,
-        pass_rate=counts["passed"] / decided if decided else None,
-        **counts,
+        passed=counts.passed,
+        failed=counts.failed,
+        unscored=counts.unscored,
+        waiting=counts.waiting,
+        pass_rate=counts.passed / decided if decided else None,
     )
 
 
-def monitor_row(monitor: Monitor) -> MonitorRow:
-    check = monitor.present_check()
-    return MonitorRow(
-        **vars(_check_results(check)),
-        id=monitor.pk,
-        name=monitor.name,
-        app=monitor.app,
-        environment=monitor.environment,
-        sample=monitor.sample,
-        is_on=monitor.is_on,
-        notice=_notice(check),
-        url=monitor.get_absolute_url(),
-    )
+def monitor_rows(monitors: Sequence[Monitor]) -> list[MonitorRow]:
+    return _rows(monitors, _verdict_counts(monitors))
 
 
-def _notice(check: MonitorCheck) -> str:
-    if paused := check.scores().paused().first():
-        return paused.notice
-    latest = check.scores().filter(status__in=[Status.DONE, Status.ERROR]).last()
-    return _reason(latest) if latest and latest.value is None else ""
+def _rows(monitors: Sequence[Monitor], counts: Mapping[tuple[int, str], VerdictCounts]) -> list[MonitorRow]:
+    present = MonitorCheck.objects.filter(monitor__in=monitors, version=F("monitor__version"))
+    check_of = {check.monitor_id: check for check in present}
+    telling_ids = [counted.telling_score_id for counted in counts.values()]
+    without_verdict = Score.objects.filter(value=None).in_bulk(telling_ids)
+    rows = []
+    for monitor in monitors:
+        check = check_of[monitor.pk]
+        counted = counts[monitor.pk, check.score_name]
+        troubled = without_verdict.get(counted.telling_score_id)
+        row = MonitorRow(
+            **vars(_check_results(check, counted)),
+            id=monitor.pk,
+            name=monitor.name,
+            app=monitor.app,
+            environment=monitor.environment,
+            sample=monitor.sample,
+            is_on=monitor.is_on,
+            notice=_reason(troubled) if troubled else "",
+            url=monitor.get_absolute_url(),
+        )
+        rows.append(row)
+    return rows
 
 
 def monitor_detail(monitor: Monitor) -> MonitorDetail:
@@ -158,8 +203,10 @@ def monitor_detail(monitor: Monitor) -> MonitorDetail:
     failures = urlencode({**scope, "score": f"{check.score_name}:negative"})
     problem = Problem.objects.filter(**scope, kind=ProblemKind.MONITOR, subject=check.score_name).first()
     past_run = monitor.past_runs.first()
+    counts = _verdict_counts([monitor])
+    earlier = monitor.checks.exclude(pk=check.pk)
     return MonitorDetail(
-        **vars(monitor_row(monitor)),
+        **vars(_rows([monitor], counts)[0]),
         user=monitor.user.username,
         backlog=monitor.backlog.values("trajectory_id").distinct().count(),
         dropped=monitor.dropped,
@@ -167,7 +214,7 @@ def monitor_detail(monitor: Monitor) -> MonitorDetail:
         problem_url=problem.get_absolute_url() if problem else None,
         samples=[_labelled_sample(sample) for sample in check.samples.all()[:LATEST_SAMPLES]],
         past_run=_progress(past_run) if past_run else None,
-        earlier_checks=[_check_results(earlier) for earlier in monitor.checks.exclude(pk=check.pk)],
+        earlier_checks=[_check_results(old, counts[monitor.pk, old.score_name]) for old in earlier],
     )
 
 

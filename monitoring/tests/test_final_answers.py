@@ -1,6 +1,7 @@
 """A monitor checks what the end user saw, once, however the spans arrive."""
 
 import json
+import random
 from datetime import timedelta
 
 import pytest
@@ -128,6 +129,28 @@ def test_a_reply_that_a_late_span_shows_to_be_a_draft_loses_its_score(production
     production.send(answer)
     assert checked() == ids(answer)
     assert production.problem(kind="monitor")["occurrences"] == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_order_of_arrival_ends_with_one_score_for_each_answer(production, seed):
+    app = app_at("c")
+    history = [PROMPT]
+    answers = []
+    for number in range(2):
+        app.next_trace()
+        root = app.agent("support")
+        history.append(user(f"Order {number}?"))
+        app.call(history, asks("research", call_id=str(number)), parent=root)
+        tool = app.tool("research", returned="shipped", call_id=str(number), parent=root)
+        app.call([system("You research."), user(f"order {number}")], says("shipped"), parent=tool)
+        history += [asks("research", call_id=str(number)), result("shipped", call_id=str(number))]
+        answers.append(app.call(history, says(f"Order {number} has left."), parent=root))
+        history.append(says(f"Order {number} has left."))
+    for span in random.Random(seed).sample(app.spans, len(app.spans)):
+        production.send(span)
+        checked()
+    assert checked() == ids(*answers)
+    assert Score.objects.count() == 2
 
 
 def test_renumbering_repeats_and_recounts_check_nothing_twice(production):

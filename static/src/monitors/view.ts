@@ -94,7 +94,8 @@ export function showMonitor() {
 
   function saveEdit() {
     return saving.run(async () => {
-      await patch(path, edit!.editor.body(), edit!.seen);
+      // The judge is always sent, so that saving pins the model that its code stands for now.
+      await patch(path, edit!.editor.body(), { ...edit!.seen, judge: undefined });
       endEdit();
       await load();
       void estimate();
