@@ -15,7 +15,7 @@ class Suspect:
     under: Level
     others: Level
     instead_of: str | None
-    """Most of the other conversations ran under this value of the same kind."""
+    """The latest of the other conversations ran under this value of the same kind."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from evalplatform.scoring.statistics.intervals import Z_95, wilson_interval
 
+# A check reads this many of an app's latest conversations.
+RECENT_CONVERSATIONS = 5000
 # The largest of every so many amounts is capped, so that one huge conversation does not move a mean.
 CAPPED_ONE_IN = 50
 
@@ -24,7 +26,6 @@ class Reading(NamedTuple):
 
     at: datetime
     value: float
-    conversation: int = 0
     traits: frozenset[Trait] = frozenset()
     is_imported: bool = False
     may_go_on: bool = False
@@ -41,7 +42,7 @@ class Level:
     conversations: int
 
 
-def level_of(readings: Sequence[Reading], *, is_rate: bool) -> Level | None:
+def level_of(readings: Sequence[Reading], *, is_rate: bool, caps_largest: bool = True) -> Level | None:
     values = [reading.value for reading in readings]
     count = len(values)
     if not count:
@@ -50,15 +51,11 @@ def level_of(readings: Sequence[Reading], *, is_rate: bool) -> Level | None:
         failures = round(sum(values))
         low, high = wilson_interval(failures, count) or (0, 1)
         return Level(failures / count, low, high, count)
-    capped = _capped(values)
+    capped = _capped(values) if caps_largest else values
     mean = fmean(capped)
     variance = sum((value - mean) ** 2 for value in capped) / max(count - 1, 1)
     margin = Z_95 * (variance / count) ** 0.5
     return Level(mean, max(mean - margin, 0), mean + margin, count)
-
-
-def typical(values: Sequence[float]) -> float:
-    return fmean(_capped(values))
 
 
 def _capped(values: Sequence[float]) -> list[float]:

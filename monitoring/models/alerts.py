@@ -1,6 +1,7 @@
 """Defines alerts, a team's own thresholds, and the note of when each app was last checked."""
 
 from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -13,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from evalplatform.core.fields import OrderedJSONField
 from monitoring.detection.evidence import AlertEvidence
+from monitoring.detection.readings import RECENT_CONVERSATIONS
 from monitoring.models.problems import Problem
 from trajectories.deployments import PRODUCTION
 from trajectories.models import Mark
@@ -22,8 +24,6 @@ FEE = "fee"
 LATENCY = "latency"
 MAX_METRIC_LENGTH = MAX_LABEL + len("score:")
 MAX_WINDOW_MINUTES = 24 * 60
-# A check reads this many of an app's latest conversations.
-RECENT_CONVERSATIONS = 5000
 
 
 def is_rate(metric: str) -> bool:
@@ -143,6 +143,12 @@ class Alert(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("admin:monitoring_alert_change", args=[self.pk])
+
+    def close(self, reason: CloseReason, now: datetime) -> None:
+        """Closes it, without saving it."""
+        self.status = AlertStatus.CLOSED
+        self.close_reason = reason
+        self.closed_at = now
 
     @property
     def evidence(self) -> AlertEvidence:

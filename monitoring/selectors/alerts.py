@@ -24,7 +24,7 @@ class SuspectRow:
     value: str = described(_("A prompt version is written NAME@N."))
     under: Level = described(_("The conversations that ran under it since the change began."))
     others: Level = described(_("The conversations that did not run under it."))
-    instead_of: str | None = described(_("Most of those ran under this."))
+    instead_of: str | None = described(_("The latest of those ran under this."))
 
 
 @dataclass(frozen=True, kw_only=True)

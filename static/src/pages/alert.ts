@@ -1,0 +1,3 @@
+import { showAlert } from "../alerts/view";
+
+showAlert();

@@ -1,0 +1,3 @@
+import { showAlerts } from "../alerts/list";
+
+showAlerts();
