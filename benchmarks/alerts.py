@@ -9,7 +9,7 @@ from statistics import median
 
 from benchmarks.measuring import Figure
 from monitoring.detection.readings import RECENT_CONVERSATIONS, Reading
-from monitoring.detection.rises import find_rise
+from monitoring.detection.rises import FEE_RATIO, LATENCY_RATIO, find_rise
 from monitoring.detection.silence import TrafficHistory, missing_conversations
 from tests.support.installation import Installation
 
@@ -59,30 +59,36 @@ def stream(seed: int, *stages: tuple[Draw, int]) -> list[Reading]:
     return readings
 
 
-def first_alert(readings: list[Reading], *, is_rate: bool, start: int = 0, step: int = 1) -> float:
+def first_alert(
+    readings: list[Reading], *, min_ratio: float | None = None, start: int = 0, step: int = 1
+) -> float:
     """Returns how many conversations after the start it came. A rate is checked after every failure."""
     for end in range(start + 1, len(readings) + 1, step):
         latest = readings[end - 1]
-        if is_rate and not latest.value:
+        if min_ratio is None and not latest.value:
             continue
-        if find_rise(readings[max(end - RECENT_CONVERSATIONS, 0) : end], latest.at, is_rate=is_rate):
+        if find_rise(readings[max(end - RECENT_CONVERSATIONS, 0) : end], latest.at, min_ratio=min_ratio):
             return end - start
     return math.inf
 
 
-def false_alerts(what: str, draw: Draw, *, is_rate: bool) -> Figure:
-    step = 1 if is_rate else AMOUNTS_BETWEEN_CHECKS
+def false_alerts(what: str, draw: Draw, *, min_ratio: float | None = None) -> Figure:
+    step = 1 if min_ratio is None else AMOUNTS_BETWEEN_CHECKS
     alerted = 0
     for seed in range(STREAMS):
-        alerted += first_alert(stream(seed, (draw, STREAM_LENGTH)), is_rate=is_rate, step=step) < math.inf
+        alerted += first_alert(stream(seed, (draw, STREAM_LENGTH)), min_ratio=min_ratio, step=step) < math.inf
     return Figure(f"{what}: streams of 30,000 with an alert", alerted, 1.5, f"of {STREAMS}", "1 is allowed")
 
 
-def delay(what: str, before: Draw, after: Draw, *, history: int, limit: int, is_rate: bool) -> Figure:
+def delay(
+    what: str, before: Draw, after: Draw, *, history: int, limit: int, min_ratio: float | None = None
+) -> Figure:
     delays = []
     for seed in range(RISES):
         readings = stream(seed, (before, history), (after, LONGEST_DELAY))
-        delays.append(first_alert(readings, is_rate=is_rate, start=history, step=1 if is_rate else 2))
+        delays.append(
+            first_alert(readings, min_ratio=min_ratio, start=history, step=1 if min_ratio is None else 2)
+        )
     detail = f"{delays.count(math.inf)} of {RISES} not within {LONGEST_DELAY}"
     return Figure(f"{what} after {history:,}: median delay", median(delays), limit, "conversations", detail)
 
@@ -131,15 +137,19 @@ def silences() -> Iterator[Figure]:
 
 
 def simulations() -> Iterator[Figure]:
-    yield false_alerts("a steady 5% of failures", failing(0.05), is_rate=True)
-    yield delay("5% to 15%", failing(0.05), failing(0.15), history=5000, limit=200, is_rate=True)
-    yield delay("5% to 40%", failing(0.05), failing(0.4), history=150, limit=100, is_rate=True)
-    yield delay("0% to 20%", failing(0), failing(0.2), history=150, limit=100, is_rate=True)
-    yield false_alerts("steady heavy-tailed fees", fees(), is_rate=False)
-    yield delay("16 times the fee", fees(), fees(16), history=150, limit=30, is_rate=False)
-    yield delay("16 times the fee in a fifth", fees(), fees(16, 0.2), history=1000, limit=200, is_rate=False)
-    yield false_alerts("latency with a daily swing", latencies(), is_rate=False)
-    yield delay("twice the latency", latencies(), latencies(2), history=1000, limit=100, is_rate=False)
+    yield false_alerts("a steady 5% of failures", failing(0.05))
+    yield delay("5% to 15%", failing(0.05), failing(0.15), history=5000, limit=200)
+    yield delay("5% to 40%", failing(0.05), failing(0.4), history=150, limit=100)
+    yield delay("0% to 20%", failing(0), failing(0.2), history=150, limit=100)
+    yield false_alerts("steady heavy-tailed fees", fees(), min_ratio=FEE_RATIO)
+    yield delay("16 times the fee", fees(), fees(16), history=150, limit=30, min_ratio=FEE_RATIO)
+    yield delay(
+        "16 times the fee in a fifth", fees(), fees(16, 0.2), history=1000, limit=200, min_ratio=FEE_RATIO
+    )
+    yield false_alerts("latency with a daily swing", latencies(), min_ratio=LATENCY_RATIO)
+    yield delay(
+        "twice the latency", latencies(), latencies(2), history=1000, limit=200, min_ratio=LATENCY_RATIO
+    )
     yield from silences()
 
 

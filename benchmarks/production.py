@@ -1,4 +1,4 @@
-"""Measures the overview, how soon a failure is in a problem, and what counting costs ingest."""
+"""Measures the overview, how soon a failure is in a problem and a webhook, and what counting costs ingest."""
 
 import json
 import subprocess
@@ -51,6 +51,18 @@ def seconds_to_problem(site: Installation, number: int) -> float:
     return time.monotonic() - began
 
 
+def seconds_to_webhook(site: Installation, number: int) -> float:
+    """Each tool is a new problem. All but the first also wait out the pause between two messages."""
+    app = traces.App(f"alerting-{number}", start_ns=time.time_ns())
+    app.call([traces.user("Refund it.")], traces.asks(f"tool_{number}"))
+    app.tool(f"tool_{number}", error="it is closed")
+    began = time.monotonic()
+    site.post("/v1/traces", traces.export(app.spans))
+    while site.get("deliveries/?event=alert.opened")["count"] < number and time.monotonic() < began + 120:
+        time.sleep(0.1)
+    return time.monotonic() - began
+
+
 def seconds_to_ingest(bodies: list[bytes], command: str) -> float:
     """Returns how long a new installation takes to store the spans and to list their conversations."""
     with tempfile.TemporaryDirectory() as home, Installation(home) as fresh:
@@ -82,6 +94,11 @@ def measure(site: Installation, provider_url: str) -> Iterator[Figure]:
     times = [seconds_to_problem(site, number) for number in (1, 2, 3)]
     yield Figure(
         "a failed tool's span until it is in a problem, worst of 3", max(times), 60, "s", listed(times)
+    )
+    site.post("webhooks/", {"name": "Team", "format": "json", "url": f"{provider_url}/webhook"})
+    times = [seconds_to_webhook(site, number) for number in (1, 2, 3)]
+    yield Figure(
+        "a failed tool's span until its webhook is queued, worst of 3", max(times), 60, "s", listed(times)
     )
     yield overview(site)
     site.server.stop()

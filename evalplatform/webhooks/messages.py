@@ -18,6 +18,7 @@ class WebhookEvent(models.TextChoices):
     RELEASE_ROLLED_BACK = "release.rolled_back", _("A release is rolled back")
     RUN_WORSE = "run.worse", _("A scheduled run got worse")
     BUDGET_WARNING = "budget.warning", _("A budget is nearly or wholly spent")
+    ALERT_OPENED = "alert.opened", _("An alert opens in production")
     TEST = "webhook.test", _("Test message")
 
 

@@ -9,6 +9,7 @@ from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.audit import audit
 from evalplatform.core.errors import Conflict, NotFound, Refusal
 from evalplatform.core.models import Actor
+from monitoring.alerting.due import note_changes
 from monitoring.counting.occurrences import announce, count_afresh, regress
 from monitoring.models import CountingLock, Occurrence, Problem
 
@@ -39,6 +40,7 @@ def set_status(*, actor: Actor, problem: Problem, status: str) -> None:
     problem.status = status
     problem.status_changed_at = timezone.now()
     problem.save(update_fields=["status", "status_changed_at"])
+    note_changes([(problem.app, problem.environment)])
 
 
 @transaction.atomic
@@ -60,6 +62,7 @@ def merge_problems(*, actor: Actor, problem: Problem, problems: list[int]) -> No
     Occurrence.objects.filter(problem__in=ids).update(problem=problem)
     count_afresh([problem.pk, *ids])
     audit(actor, "problem.merge", problem, merged=ids)
+    note_changes([(problem.app, problem.environment)])
     _regress_if_recurred(problem)
 
 

@@ -12,9 +12,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminSelectWidget
 
+from evalplatform.core.accounts.roles import Ability
 from evalplatform.core.admin.base import PageAdmin, RoleAdmin, actor_of
 from evalplatform.core.web.pages import render_app
-from evalplatform.core.accounts.roles import Ability
 from evalplatform.scoring.models import ScoreScale
 from monitoring.actions.alerts import THRESHOLD_FIELDS, delete_threshold, save_threshold
 from monitoring.models import Alert, HourlyTally, Threshold
@@ -58,7 +58,12 @@ class ThresholdForm(forms.ModelForm):
         apps = sorted({app for app, _environment in scopes})
         environments = sorted({PRODUCTION, *(environment for _app, environment in scopes)})
         scores = ScoreScale.objects.exclude(app="").order_by("name").values_list("name", flat=True).distinct()
-        metrics = [FEE, LATENCY, *(f"mark:{mark}" for mark in Mark.values), *(f"score:{name}" for name in scores)]
+        metrics = [
+            FEE,
+            LATENCY,
+            *(f"mark:{mark}" for mark in Mark.values),
+            *(f"score:{name}" for name in scores),
+        ]
         choices = {
             "app": [(app, app) for app in apps],
             "environment": [(environment, environment) for environment in environments],

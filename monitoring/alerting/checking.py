@@ -19,7 +19,16 @@ from monitoring.alerting.rises import check_rises
 from monitoring.alerting.silence import check_silence
 from monitoring.alerting.thresholds import check_thresholds
 from monitoring.alerting.traffic import PAUSE_BETWEEN_TURNS, RecentTraffic, conversations_of
-from monitoring.models import Alert, AlertKind, AlertStatus, AppCheck, CloseReason, CountingLock, Problem, Threshold
+from monitoring.models import (
+    Alert,
+    AlertKind,
+    AlertStatus,
+    AppCheck,
+    CloseReason,
+    CountingLock,
+    Problem,
+    Threshold,
+)
 from trajectories.deployments import PRODUCTION
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,16 @@ from monitoring.alerting.traffic import RecentTraffic
 from monitoring.detection.readings import Reading
 from monitoring.detection.rises import STILL_GOING_ON, find_rise
 from monitoring.detection.suspects import TrafficAround
-from monitoring.models import Alert, AlertKind, CloseReason, CountedConversation, Occurrence, Problem, ProblemKind, ProblemStatus
+from monitoring.models import (
+    Alert,
+    AlertKind,
+    CloseReason,
+    CountedConversation,
+    Occurrence,
+    Problem,
+    ProblemKind,
+    ProblemStatus,
+)
 
 METRIC = "problem"
 QUIET = timedelta(days=1)
@@ -61,7 +70,9 @@ def _unreported(traffic: RecentTraffic) -> QuerySet[Problem]:
     since_regression = earlier.filter(opened_at__gte=OuterRef("status_changed_at"))
     is_new = Q(~Exists(earlier), status=ProblemStatus.OPEN, status_changed_at=None)
     # A regression during this check is left to the next, since its alert would seem older than it.
-    has_regressed = Q(~Exists(since_regression), status=ProblemStatus.REGRESSED, status_changed_at__lte=traffic.now)
+    has_regressed = Q(
+        ~Exists(since_regression), status=ProblemStatus.REGRESSED, status_changed_at__lte=traffic.now
+    )
     problems = Problem.objects.filter(app=traffic.app, environment=traffic.environment)
     return problems.filter(is_new | has_regressed, Exists(live), last_seen_at__gte=since).order_by("pk")
 
@@ -81,7 +92,7 @@ def _need_of_figures(alert: Alert) -> tuple[bool, float]:
 def _describe(alert: Alert, traffic: RecentTraffic) -> None:
     assert alert.problem
     readings = _readings_of(alert.problem, traffic)
-    if rise := find_rise(readings, traffic.now, is_rate=True):
+    if rise := find_rise(readings, traffic.now):
         alert.began_at = rise.after[0].at
     elif alert.kind == AlertKind.NEW_PROBLEM and not alert.evidence.suspects:
         # Earlier occurrences may have been found since, as when a monitor is run on the past.

@@ -7,14 +7,15 @@ from evalplatform.usage.models import Currency
 from monitoring.alerting.traffic import RecentTraffic
 from monitoring.detection.evidence import AlertEvidence
 from monitoring.detection.readings import Reading, level_of
-from monitoring.detection.rises import Rise, end_of_rise, find_rise
+from monitoring.detection.rises import FEE_RATIO, LATENCY_RATIO, Rise, end_of_rise, find_rise
 from monitoring.detection.suspects import TrafficAround, find_suspects
 from monitoring.models import Alert, AlertKind, AlertStatus, CloseReason
-from monitoring.models.alerts import FEE, is_rate
+from monitoring.models.alerts import FEE, LATENCY, is_rate
 
 # In a busy app the baseline leaves the readings. With less of it left, an alert keeps the figures it has.
 ENOUGH_BASELINE = 500
 PAST_ALERTS = 100
+MIN_RATIOS = {FEE: FEE_RATIO, LATENCY: LATENCY_RATIO}
 
 
 def check_rises(traffic: RecentTraffic, alerts: Sequence[Alert]) -> Iterator[Alert]:
@@ -26,7 +27,7 @@ def check_rises(traffic: RecentTraffic, alerts: Sequence[Alert]) -> Iterator[Ale
     past_alerts = list(Alert.objects.filter(**scope, status=AlertStatus.CLOSED).order_by("-id")[:PAST_ALERTS])
     for metric in dict.fromkeys([*traffic.metrics(), *open_by_metric]):
         readings = _without_past_rises(traffic.readings(metric), metric, past_alerts)
-        rise = find_rise(readings, traffic.now, is_rate=is_rate(metric))
+        rise = find_rise(readings, traffic.now, min_ratio=MIN_RATIOS.get(metric))
         if alert := open_by_metric.get(metric):
             _follow_up(alert, readings, rise, traffic)
             yield alert

@@ -7,7 +7,12 @@ from django.utils import timezone
 
 from monitoring.alerting.traffic import RecentTraffic, conversations_of
 from monitoring.detection.evidence import AlertEvidence
-from monitoring.detection.silence import DAYS_COMPARED, SHORTEST_SILENCE, TrafficHistory, missing_conversations
+from monitoring.detection.silence import (
+    DAYS_COMPARED,
+    SHORTEST_SILENCE,
+    TrafficHistory,
+    missing_conversations,
+)
 from monitoring.models import Alert, AlertKind, CloseReason
 
 METRIC = "conversations"

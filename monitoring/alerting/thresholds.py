@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from monitoring.alerting.rises import evidence_of
+from monitoring.alerting.rises import MIN_RATIOS, evidence_of
 from monitoring.alerting.traffic import RecentTraffic
 from monitoring.detection.readings import level_of
 from monitoring.detection.rises import STILL_GOING_ON, find_rise
@@ -45,7 +45,7 @@ def _check(threshold: Threshold, alert: Alert | None, traffic: RecentTraffic) ->
         alert.threshold = threshold
         alert.began_at = window.after[0].at
     # The figure is the window's, but suspects are sought around the rise that led to it, if there is one.
-    rise = find_rise(readings, traffic.now, is_rate=is_rate(metric))
+    rise = find_rise(readings, traffic.now, min_ratio=MIN_RATIOS.get(metric))
     around = TrafficAround(rise.before, rise.after, rise.cut) if rise else window
     alert.evidence = replace(evidence_of(metric, around), after=level, limit=threshold.above)
     return alert

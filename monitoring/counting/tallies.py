@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from evalplatform.core.db.bulk_sql import delete_rows, insert_rows, update_rows
+from monitoring.alerting.due import note_changes
 from monitoring.counting.recounting import Recount
 from monitoring.counting.sums import Sums, hour_of, sums_of
 from monitoring.models import Checkpoint, CountedConversation, HourlyTally
@@ -27,6 +28,7 @@ def store_counts(recounts: Sequence[Recount]) -> None:
     values = ([getattr(row, name) for name in CONVERSATION_COLUMNS] for row in new_rows)
     insert_rows(CountedConversation, CONVERSATION_COLUMNS, values)
     _store_checkpoints(recounts)
+    note_changes((row.app, row.environment) for row in [*old_rows, *new_rows])
 
     differences: dict[AppHour, Sums] = defaultdict(Counter)
     for row in old_rows:

@@ -58,6 +58,10 @@ def level_of(readings: Sequence[Reading], *, is_rate: bool, caps_largest: bool =
     return Level(mean, max(mean - margin, 0), mean + margin, count)
 
 
+def capped_mean(values: Sequence[float]) -> float:
+    return fmean(_capped(values))
+
+
 def _capped(values: Sequence[float]) -> list[float]:
     ordered = sorted(values)
     if len(ordered) < 3:

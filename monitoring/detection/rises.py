@@ -16,7 +16,7 @@ from monitoring.detection.cusum import (
     strongest_recovery,
     strongest_rise,
 )
-from monitoring.detection.readings import Reading, level_of
+from monitoring.detection.readings import Reading, capped_mean
 
 STILL_GOING_ON = timedelta(hours=1)
 # `benchmarks/alerts.py` measures the false alerts and the delays that these weights give.
@@ -29,8 +29,9 @@ RECOVERY_WEIGHT = 9
 # A rise is lasting once it has so many failures.
 MIN_FAILURES = 5
 MIN_HIGH_AMOUNTS = 8
-# The mean must surely be this many times what it was, which is more than the swing between day and night.
-MATERIAL_AMOUNT_RATIO = 1.4
+# The mean of an amount must be this many times what it was. Latency swings between day and night by itself.
+FEE_RATIO = 1.5
+LATENCY_RATIO = 1.75
 CUT_QUANTILES = (0.5, 0.8, 0.95, 0.99)
 MAX_PAST_RISES = 3
 
@@ -48,10 +49,13 @@ class Rise:
         return (failures + 0.5) / (len(self.before) + 1)
 
 
-def find_rise(readings: Sequence[Reading], now: datetime, *, is_rate: bool) -> Rise | None:
-    """Returns a rise that is still going on. The readings are in order of time, with imported ones first."""
+def find_rise(readings: Sequence[Reading], now: datetime, *, min_ratio: float | None = None) -> Rise | None:
+    """Returns a rise that is still going on. An amount needs a `min_ratio`, and a rate has none.
+
+    The readings are in order of time, with imported ones first.
+    """
     for _attempt in range(MAX_PAST_RISES + 1):
-        rise = _strongest(readings, is_rate)
+        rise = _strongest(readings, min_ratio)
         if rise is None:
             return None
         ended_at = _recovered_at(rise.after, rise.cut, rise.usual_share, DOUBT_WEIGHT)
@@ -63,13 +67,14 @@ def find_rise(readings: Sequence[Reading], now: datetime, *, is_rate: bool) -> R
     return None
 
 
-def _strongest(readings: Sequence[Reading], is_rate: bool) -> Rise | None:
+def _strongest(readings: Sequence[Reading], min_ratio: float | None) -> Rise | None:
     if len(readings) <= MIN_HISTORY:
         return None
     values = [reading.value for reading in readings]
     first_live = next((place for place, reading in enumerate(readings) if not reading.is_imported), None)
     if first_live is None:
         return None
+    is_rate = min_ratio is None
     min_failures = MIN_FAILURES if is_rate else MIN_HIGH_AMOUNTS
     needed_weight = RATE_WEIGHT if is_rate else AMOUNT_WEIGHT
     best = None
@@ -79,23 +84,17 @@ def _strongest(readings: Sequence[Reading], is_rate: bool) -> Rise | None:
         if change is None or change.weight < needed_weight:
             continue
         start = change.position
-        if is_rate or _is_clearly_larger(readings[start:], readings[:start]):
+        if min_ratio is None or capped_mean(values[start:]) >= min_ratio * capped_mean(values[:start]):
             best = Rise(readings[:start], readings[start:], cut)
             needed_weight = change.weight
     return best
-
-
-def _is_clearly_larger(after: Sequence[Reading], before: Sequence[Reading]) -> bool:
-    new = level_of(after, is_rate=False)
-    old = level_of(before, is_rate=False)
-    return new is not None and old is not None and new.low >= MATERIAL_AMOUNT_RATIO * old.value
 
 
 def _cuts(values: Sequence[float]) -> list[float]:
     ordered = sorted(values)
     cuts = {ordered[int(quantile * len(ordered))] for quantile in CUT_QUANTILES}
     # If most of the values are from after the rise, every quantile is, and only the first ones show the past.
-    earliest_level = MATERIAL_AMOUNT_RATIO * median(values[:MIN_HISTORY])
+    earliest_level = FEE_RATIO * median(values[:MIN_HISTORY])
     return sorted({*cuts, earliest_level})
 
 

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from decimal import Decimal
 from urllib.parse import urlencode
 
 from django.db.models import QuerySet
@@ -19,7 +18,15 @@ from monitoring.alerting.traffic import CLOCK_AHEAD, conversations_of, traits_in
 from monitoring.counting.sums import Sums, hour_of
 from monitoring.detection.evidence import Suspect
 from monitoring.detection.readings import Trait
-from monitoring.models import Alert, AlertKind, CloseReason, CountedConversation, Occurrence, Problem, ProblemKind
+from monitoring.models import (
+    Alert,
+    AlertKind,
+    CloseReason,
+    CountedConversation,
+    Occurrence,
+    Problem,
+    ProblemKind,
+)
 from monitoring.models.alerts import FEE, LATENCY
 from monitoring.selectors.alerts import AlertRow, SuspectRow, alert_row
 from monitoring.selectors.periods import Period
@@ -44,7 +51,9 @@ class AlertStep:
 
 @dataclass(frozen=True, kw_only=True)
 class SuspectDetail(SuspectRow):
-    diff_url: str | None = described(_("The version's diff or, failing that, two conversations side by side."))
+    diff_url: str | None = described(
+        _("The version's diff or, failing that, two conversations side by side.")
+    )
     rollback_url: str | None = described(_("The page that rolls it back, while it is served from here."))
 
 
@@ -62,7 +71,9 @@ class AlertDetail(AlertRow):
 
 def alert_detail(alert: Alert) -> AlertDetail:
     evidence = alert.evidence
-    fields = vars(alert_row(alert)) | {"suspects": [_suspect_detail(alert, each) for each in evidence.suspects]}
+    fields = vars(alert_row(alert)) | {
+        "suspects": [_suspect_detail(alert, each) for each in evidence.suspects]
+    }
     return AlertDetail(
         **fields,
         closing_note=str(CloseReason(alert.close_reason).label) if alert.close_reason else None,

@@ -13,6 +13,7 @@ from evalplatform.core.models import User
 from prompts.gate.case_summaries import NamedCase
 from prompts.gate.rollbacks import plan_rollback
 from prompts.models import Prompt, Release, Version
+from prompts.registry import VersionProblem, VersionScore, outcomes_of
 from prompts.selectors.langfuse import LangfuseState, last_serving, state_of
 from prompts.selectors.language_models import model_problem
 from trajectories.prompt_traffic import traffic_of
@@ -31,6 +32,9 @@ class VersionTraffic:
     mean_input_tokens: float | None
     mean_output_tokens: float | None
     is_sample: bool = described(gettext_lazy("Only the latest 2,000 trajectories were read."))
+    conversations: int
+    scores: list[VersionScore]
+    problems: list[VersionProblem] = described(gettext_lazy("The commonest first, and at most 100."))
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,8 @@ def compare_canary(prompt: Prompt) -> CanaryComparison:
 
 def _traffic_since(since: datetime, prompt: Prompt, version: Version) -> VersionTraffic:
     traffic = traffic_of(prompt.name, version.number, since)
-    return VersionTraffic(version=version.number, **vars(traffic))
+    outcomes = outcomes_of(prompt.name, version.number, since)
+    return VersionTraffic(version=version.number, **vars(traffic), **vars(outcomes))
 
 
 def rollback_effects(prompt: Prompt, version: int | None = None) -> RollbackEffects:

@@ -14,6 +14,7 @@ import { type PromptPageState, PROMPT_PATH, page } from "./state";
 import { versionName } from "./words";
 
 const CONTROL = "live status";
+const MAX_OUTCOME_ROWS = 12;
 
 /** `control` tells apart the buttons of one page, so that an error stands beside the one that was pressed. */
 export function rollbackButton(pageState: PromptPageState, version: number, control: string) {
@@ -28,6 +29,41 @@ export function rollbackButton(pageState: PromptPageState, version: number, cont
     forgetTyped(key);
   };
   return html`<button class="ep-button" aria-disabled=${activity.busy} @click=${() => pageState.change(activity, rollBack)}>${fill(gettext("Roll back to version %(number)s"), { number: version })}</button>`;
+}
+
+/** Sets the two versions' scores and problems side by side, with a row for each. */
+function outcomeTable(sides: VersionTraffic[]) {
+  const scoreCell = ({ scores }: VersionTraffic, name: string) => {
+    const score = scores.find((each) => each.name === name);
+    if (!score) return "–";
+    return fill(gettext("%(count)s of %(total)s: %(share)s (%(low)s to %(high)s)"), {
+      count: count(score.negative),
+      total: count(score.decided),
+      share: percent(score.negative / score.decided),
+      low: percent(score.low),
+      high: percent(score.high),
+    });
+  };
+  const problemCell = ({ problems, conversations }: VersionTraffic, id: number) => {
+    if (!conversations) return "–";
+    const found = problems.find((problem) => problem.id === id)?.conversations ?? 0;
+    return fill(gettext("%(count)s of %(total)s"), { count: count(found), total: count(conversations) });
+  };
+  const rows: unknown[][] = [];
+  for (const name of new Set(sides.flatMap(({ scores }) => scores.map((score) => score.name)))) {
+    const label = fill(gettext("Negative “%(name)s”"), { name });
+    rows.push([label, ...sides.map((side) => scoreCell(side, name))]);
+  }
+  // The canary's problems come first.
+  const problems = [...sides].reverse().flatMap((side) => side.problems);
+  for (const { id, title, url } of new Map(problems.map((problem) => [problem.id, problem])).values()) {
+    if (rows.length >= MAX_OUTCOME_ROWS) break;
+    const link = html`<a class="ep-link ep-problem-title" href=${url}>${title}</a>`;
+    rows.push([link, ...sides.map((side) => problemCell(side, id))]);
+  }
+  if (!rows.length) return nothing;
+  const header = [gettext("Conversations with"), gettext("Live"), gettext("Canary")];
+  return html`<div id="canary-outcomes">${table(header, rows)}</div>`;
 }
 
 function trafficTable({ live, canary, since }: CanaryComparison) {
@@ -73,6 +109,7 @@ function trafficTable({ live, canary, since }: CanaryComparison) {
     "No trace names the canary yet. Fetch with a subject, and put evalplatform.prompt.name and .version on the span.",
   );
   return html`${table(header, [row(gettext("Live"), live), row(gettext("Canary"), canary)])}
+  ${outcomeTable([live, canary])}
   ${canary.calls ? nothing : html`<p class="ep-muted">${hint}</p>`}`;
 }
 

@@ -41,14 +41,17 @@ export class ReleaseTab {
 
   private load(number: number) {
     // What publishing would serve to Langfuse callers depends on what is served now.
-    const wanted = `${number} ${JSON.stringify(this.pageState.prompt.langfuse)}`;
+    // An alert's link names the version that this one is to be compared with.
+    const against = Number(new URLSearchParams(location.search).get("against"));
+    const diffQuery = against ? `?against=${against}` : "";
+    const wanted = `${number}${diffQuery} ${JSON.stringify(this.pageState.prompt.langfuse)}`;
     const path = `${PROMPT_PATH}versions/${number}/`;
     if (this.loadedFor === wanted || this.loading.busy) return;
     this.loadedFor = wanted;
     this.starting.error = null;
     queueMicrotask(() =>
       this.loading.run(async () => {
-        const [version, diff] = await Promise.all([get<Version>(path), get<VersionDiff>(`${path}diff/`)]);
+        const [version, diff] = await Promise.all([get<Version>(path), get<VersionDiff>(`${path}diff/${diffQuery}`)]);
         this.loaded = { version, diff };
         this.pageState.langfusePlans.set(number, version.langfuse);
       }),
