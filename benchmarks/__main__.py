@@ -18,6 +18,7 @@ PARTS = [
     "replay",
     "ingest",
     "production",
+    "alerts",
     "corrected_rates",
     "eval_sets",
     "eval_command",

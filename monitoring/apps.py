@@ -15,14 +15,18 @@ class MonitoringConfig(AppConfig):
         from evalplatform.jobs.registry import periodic_tasks
         from evalsets.registry import problem_sources
         from monitoring import erasure
+        from monitoring.alerting import checking
         from monitoring.counting import following
         from monitoring.monitors.registering import register_monitors
-        from monitoring.selectors import home, links
+        from monitoring.selectors import canaries, home, links
+        from prompts.registry import outcome_sources
         from trajectories.api.filters import TrajectoryFilter
         from trajectories.scores.watchers import score_watchers
 
         periodic_tasks.append(following.count_for_a_while)
         register_monitors()
+        periodic_tasks.append(checking.check_for_a_while)
+        outcome_sources.append(canaries.version_outcomes)
         score_watchers.append(following.note_scores)
         holders.append(erasure.HOLDER)
         problem_sources.append(links.problem_of_case)
@@ -30,6 +34,7 @@ class MonitoringConfig(AppConfig):
         home_panels.extend(home.PANELS)
         add_links(
             SidebarSection.TOOLS,
+            Link(_("Alerts"), "notifications_active", "admin:monitoring_alert_changelist"),
             Link(_("Problems"), "bug_report", "admin:monitoring_problem_changelist"),
             Link(_("Monitors"), "monitor_heart", "admin:monitoring_monitor_changelist"),
         )

@@ -46,7 +46,7 @@ def test_from_the_home_page_to_a_rude_turn_the_diff_and_the_rollback(page, site)
     expect(page.locator("#alert canvas")).to_be_visible()
     address = page.url
     page.get_by_role("link", name="Open a failing turn").click()
-    expect(page.locator("#turn")).to_contain_text("Read the manual.")
+    expect(page.locator("#model-output")).to_contain_text("Read the manual.")
 
     page.goto(address)
     page.get_by_role("link", name="Roll back…").click()

@@ -15,6 +15,8 @@ from typing import NamedTuple
 # With thousands of conversations the smallest drift is certain. It matters once the odds of failing double.
 MATERIAL_ODDS_RATIO = 2
 MIN_HISTORY = 20
+# Chance alone gives one comparison this weight about once in a hundred.
+CHANCE_WEIGHT = 3
 
 
 class FailureCount(NamedTuple):
@@ -93,11 +95,34 @@ def strongest_recovery(failed: Sequence[bool], usual_share: float) -> ChangePoin
     for failures_before, last_failure in enumerate(compress(range(len(failed)), failed), start=1):
         head = FailureCount(failures_before, last_failure + 1)
         tail = whole.minus(head)
-        if not tail.total or is_materially_above(tail.share, usual_share):
-            continue
         passes = tail.total - tail.failures
         usual_fit = tail.failures * log(usual_share) + passes * log(1 - usual_share)
+        is_still_high = (
+            is_materially_above(tail.share, usual_share) and _fit(*tail) - usual_fit > CHANCE_WEIGHT
+        )
+        if not tail.total or is_still_high:
+            continue
         weight = _fit(*head) + usual_fit - pooled_fit
         if best is None or weight > best.weight:
             best = ChangePoint(head.total, weight)
+    return best
+
+
+def strongest_lull(failed: Sequence[bool], usual_share: float) -> ChangePoint | None:
+    """Takes the stream since a rise began, and returns the start of the stretch most like usual traffic."""
+    share = count_of(failed).share
+    if not usual_share < share < 1:
+        return None
+    weight_of_failure = log(usual_share / share)
+    weight_of_pass = log((1 - usual_share) / (1 - share))
+    best = None
+    start = 0
+    weight = 0.0
+    for position, has_failed in enumerate(failed):
+        weight += weight_of_failure if has_failed else weight_of_pass
+        if weight <= 0:
+            start = position + 1
+            weight = 0
+        elif best is None or weight > best.weight:
+            best = ChangePoint(start, weight)
     return best

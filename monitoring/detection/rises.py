@@ -13,6 +13,7 @@ from statistics import median
 from monitoring.detection.cusum import (
     MIN_HISTORY,
     count_of,
+    strongest_lull,
     strongest_recovery,
     strongest_rise,
 )
@@ -26,6 +27,7 @@ AMOUNT_WEIGHT = 14
 # Less doubt keeps an alert from opening than closes it, so that it does not open and close by turns.
 DOUBT_WEIGHT = 4.5
 RECOVERY_WEIGHT = 9
+LULL_WEIGHT = 15
 # A rise is lasting once it has so many failures.
 MIN_FAILURES = 5
 MIN_HIGH_AMOUNTS = 8
@@ -58,13 +60,22 @@ def find_rise(readings: Sequence[Reading], now: datetime, *, min_ratio: float | 
         rise = _strongest(readings, min_ratio)
         if rise is None:
             return None
-        ended_at = _recovered_at(rise.after, rise.cut, rise.usual_share, DOUBT_WEIGHT)
+        ended_at = _recovered_at(rise.after, rise.cut, rise.usual_share, DOUBT_WEIGHT) or _lull_at(rise)
         if ended_at is None:
             failed_at = [reading.at for reading in rise.after if reading.value > rise.cut]
             return rise if failed_at[-1] >= now - STILL_GOING_ON else None
         # That one is over, and may hide a smaller one that is not.
         readings = [*rise.before, *(reading for reading in rise.after if reading.at > ended_at)]
     return None
+
+
+def _lull_at(rise: Rise) -> datetime | None:
+    """If this is two rises with a long stretch of usual traffic between, it returns when the first ended."""
+    finished = [reading for reading in rise.after if not reading.may_go_on]
+    lull = strongest_lull([reading.value > rise.cut for reading in finished], rise.usual_share)
+    if lull is None or lull.weight < LULL_WEIGHT or lull.position == 0:
+        return None
+    return finished[lull.position - 1].at
 
 
 def _strongest(readings: Sequence[Reading], min_ratio: float | None) -> Rise | None:

@@ -1,4 +1,4 @@
-"""Works out what an alert's page adds to its row: the chart, and the ways to a turn, a diff and a rollback."""
+"""Works out what an alert's page adds to its row: the chart, and links to a turn, a diff and a rollback."""
 
 import re
 from bisect import bisect_right

@@ -1,4 +1,4 @@
-"""Counts the scores and problems of a prompt's version, for the table that sets a canary beside the live one."""
+"""Counts the scores and problems of a prompt's version, for the canary's table."""
 
 from collections import Counter
 from datetime import datetime

@@ -249,6 +249,13 @@ engineers  POST              monitors/{monitor}/past-run/
 engineers  POST              monitors/{monitor}/past-run/cancel/
 staff      POST              monitors/{monitor}/past-run/estimate/
 staff      POST              monitors/{monitor}/samples/  409
+staff      GET               alerts/
+staff      GET               alerts/{alert}/
+staff      POST              alerts/{alert}/accept/
+staff      GET               thresholds/
+engineers  POST              thresholds/
+staff      GET               thresholds/{threshold}/
+engineers  PATCH,DELETE      thresholds/{threshold}/
 staff      GET               problems/
 staff      GET,PATCH         problems/{problem}/
 staff      GET               problems/{problem}/examples/
@@ -325,6 +332,8 @@ staff      GET               /admin/evalsets/evalset/runs/{run}/
 staff      GET               /admin/prompts/release/
 staff      GET               /admin/monitoring/monitor/
 staff      GET               /admin/monitoring/monitor/{monitor}/
+staff      GET               /admin/monitoring/alert/
+staff      GET               /admin/monitoring/alert/{alert}/
 staff      GET               /admin/monitoring/problem/
 staff      GET               /admin/monitoring/problem/{problem}/
 """
@@ -339,6 +348,7 @@ webhooks/webhook       webhook          admins  admins     admins     admins
 webhooks/delivery      delivery         admins  no-one     no-one     no-one
 usage/budget           budget           admins  admins     admins     admins
 scoring/scorescale     scorescale       staff   no-one     engineers  no-one
+monitoring/threshold   threshold        staff   engineers  engineers  engineers
 usage/ledgerentry      ledgerentry      staff   no-one     no-one     no-one
 gateway/provider       spare_provider   admins  admins     admins     admins
 gateway/languagemodel  spare_model      staff   engineers  engineers  engineers

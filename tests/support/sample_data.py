@@ -18,6 +18,7 @@ from evalplatform.core.actions.tokens import issue_token
 from evalplatform.review.actions.holding import hold
 from evalplatform.review.models import Assignment, Item
 from evalplatform.sso.models import Identity
+from monitoring.models import Alert
 from tests.support import traces
 from tests.support.mock_provider import Responds, Says, verdict
 from tests.support.production import Production, count_everything, tool_run
@@ -216,6 +217,11 @@ class SampleData:
             Production(self._shop.api).send(tool_run(name, "Error: closed", tool=name))
             count_everything()
             self.ids[name] = newest("monitoring.Problem")
+        self._add("threshold", "thresholds/", app="shop", metric="fee", above=1)
+        scope = {"app": "shop", "environment": "production"}
+        self.ids["alert"] = Alert.objects.create(
+            **scope, kind="rise", metric="fee", began_at=timezone.now()
+        ).pk
 
     def _monitors(self):
         Production(self._shop.api).call("post", "monitors/", 201, **MONITOR, name="manners", is_on=False)
@@ -330,6 +336,7 @@ class SampleData:
             "PATCH monitors/{monitor}/": {"is_on": True},
             "POST monitors/{monitor}/past-run/": {"since": "2020-01-01T00:00:00Z"},
             "POST monitors/{monitor}/past-run/estimate/": {"since": "2020-01-01T00:00:00Z"},
+            "POST thresholds/": {"app": "shop", "metric": "latency", "above": 5000},
             "PATCH problems/{problem}/": {"status": "fixed"},
             "POST problems/{problem}/cases/": {"evalset": ids["evalset"], "assertions": [HELLO]},
             "POST problems/{problem}/merge/": {"problems": [ids["other_problem"]]},

@@ -11,6 +11,7 @@ from evalplatform.core.text.cleaning import listed
 _PLACE = re.compile(r"(?:#(?P<entry>\d+)|(?P<name>\w+)): ")
 
 LABELS = {
+    "above": _("Alert above"),
     "amendment": _("Amendment"),
     "annotators": _("Annotators"),
     "answer": _("Answer"),
@@ -61,6 +62,9 @@ LABELS = {
     "fails_at_or_below": _("Negative at or below"),
     "filters": _("Filters"),
     "identity_numbers": _("Identity numbers"),
+    "metric": _("Metric"),
+    "min_conversations": _("Fewest conversations"),
+    "minutes": _("Minutes"),
     "pattern": _("Regular expression"),
     "patterns": _("Patterns"),
     "phone_regions": _("Phone regions"),

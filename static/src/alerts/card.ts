@@ -11,7 +11,9 @@ export function alertBadge({ status }: Pick<AlertRow, "status">) {
 }
 
 export function alertCard(alert: AlertRow) {
-  const whatChanged = alert.suspects.length ? html`<strong>${alert.what_changed}</strong>` : alert.what_changed;
+  const whatChanged = alert.suspects.length
+    ? html`<strong>${alert.what_changed}</strong>`
+    : alert.what_changed;
   return html`<div class="ep-entry ep-alert" data-tone=${alert.status === "open" ? "error" : nothing} data-alert=${alert.id}>
     <p class="ep-row ep-spread">
       <a class="ep-link ep-problem-title" href=${alert.url}><strong>${alert.title}</strong></a>

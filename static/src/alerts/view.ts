@@ -65,7 +65,9 @@ function whatChanged({ metric, suspects, what_changed: sentence }: AlertDetail) 
   if (!sentence) return nothing;
   const header = [gettext("Kind"), gettext("Name"), gettext("With it"), gettext("Without it"), ""];
   const rows = suspects.map((suspect) => suspectCells(metric, suspect));
-  const note = gettext("The likeliest comes first. The ranges are 95% intervals. Nothing is rolled back unless you do it.");
+  const note = gettext(
+    "The likeliest comes first. The ranges are 95% intervals. Nothing is rolled back unless you do it.",
+  );
   return html`<section class="ep-card ep-stack ep-tight" id="suspects">
     <h2>${gettext("What changed")}</h2>
     ${rows.length ? html`${table(header, rows)}<p class="ep-muted">${note}</p>` : html`<p>${sentence}</p>`}
@@ -95,7 +97,9 @@ export function showAlert() {
   }
 
   function heading(shown: AlertDetail) {
-    const turnLabel = isAmount(shown.metric) ? gettext("Open a typical turn") : gettext("Open a failing turn");
+    const turnLabel = isAmount(shown.metric)
+      ? gettext("Open a typical turn")
+      : gettext("Open a failing turn");
     const mayAccept = shown.status === "open" && (shown.kind === "rise" || shown.kind === "silence");
     const closing = shown.closed_at ? `${moment(shown.closed_at)} · ${shown.closing_note}` : "";
     return html`<section class="ep-card ep-stack" id="alert">

@@ -51,7 +51,10 @@ export class ReleaseTab {
     this.starting.error = null;
     queueMicrotask(() =>
       this.loading.run(async () => {
-        const [version, diff] = await Promise.all([get<Version>(path), get<VersionDiff>(`${path}diff/${diffQuery}`)]);
+        const [version, diff] = await Promise.all([
+          get<Version>(path),
+          get<VersionDiff>(`${path}diff/${diffQuery}`),
+        ]);
         this.loaded = { version, diff };
         this.pageState.langfusePlans.set(number, version.langfuse);
       }),
