@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from playwright.sync_api import expect
 
 from tests.support.browser import press
@@ -18,9 +20,8 @@ def test_a_monitor_is_tried_switched_on_run_on_the_past_and_sampled(page, site):
             "output_price": "4",
         },
     )
-    talks = [
-        chat(f"old-{number}", answer=f"<b>{RUDE}</b>" if number > 17 else "Gladly.") for number in range(20)
-    ]
+    talks = [chat(f"old-{number}", answer="Gladly.", ago=timedelta(hours=1)) for number in range(18)]
+    talks += [chat(f"rude-{number}", answer=f"<b>{RUDE}</b>") for number in range(2)]
     site.post("/v1/traces", export([span for talk in talks for span in talk.spans], {"service.name": "shop"}))
 
     page.get_by_role("link", name="Monitors").first.click()

@@ -137,6 +137,9 @@ def is_replied_to(reader: TrajectoryReader, turn: Turn, following: Turn) -> bool
     reply = reader.output(turn)
     if reply is None or following.previous != turn.number or not plain_reply(reader, turn):
         return False
+    # An agent that asks for its tools in plain text is given their results as a user's message.
+    if any(tool_use.span and tool_use.position is None for tool_use in turn.tool_uses):
+        return False
     roles_after = set()
     for message in reversed(reader.input(following)):
         if message.role == "assistant":

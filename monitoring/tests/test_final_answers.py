@@ -76,6 +76,18 @@ def test_a_short_answer_that_was_written_from_a_draft_is_the_answer(production):
     assert checked() == ids(answer)
 
 
+def test_a_step_that_asks_for_its_tool_in_plain_text_is_not_an_answer(production):
+    app = app_at("c")
+    root = app.agent("support")
+    app.call(QUESTION, says("Action: track"), parent=root)
+    app.tool("track", returned="shipped", parent=root)
+    answer = app.call(
+        [*QUESTION, says("Action: track"), user("Observation: shipped")], says(ANSWER), parent=root
+    )
+    production.send(app)
+    assert checked() == ids(answer)
+
+
 def test_a_run_that_ends_in_an_error_has_no_answer(production):
     app = app_at("c")
     root = app.agent("support")
