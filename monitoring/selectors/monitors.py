@@ -140,7 +140,7 @@ def _verdict_counts(monitors: Sequence[Monitor]) -> defaultdict[tuple[int, str],
     scores = Score.objects.order_by().filter(origin_kind=MONITOR_ORIGIN, origin_id__in=ids, subject_kind=SPAN)
     paused = Max("pk", filter=Q(status=Status.PAUSED))
     ended = Max("pk", filter=Q(status__in=[Status.DONE, Status.ERROR]))
-    rows = scores.values("origin_id", "name").annotate(
+    rows: QuerySet[Any, Any] = scores.values("origin_id", "name").annotate(
         telling_score_id=Coalesce(paused, ended),
         **{name: Count("pk", filter=rule) for name, rule in HAS_VERDICT.items()},
     )

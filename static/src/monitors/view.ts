@@ -157,7 +157,7 @@ export function showMonitor() {
 
   function heading(shown: MonitorDetail) {
     const weekly =
-      costs && fill(gettext("A week like the last one: %(cost)s"), { cost: costWords(costs.week) });
+      costs && fill(gettext("For a week like the last one. %(cost)s"), { cost: costWords(costs.week) });
     return html`<section class="ep-card ep-stack" id="monitor">
       <h2>${checkWords(shown)}</h2>
       <div class="ep-row ep-spread">
