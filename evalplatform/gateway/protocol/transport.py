@@ -181,9 +181,12 @@ class HttpEndpoint:
         if not cause:
             cause = type(error).__name__
         message = _("The provider cannot be reached at %(url)s (%(cause)s).")
-        return Failure(
+        failure = Failure(
             "unreachable", message % {"url": self._provider.base_url, "cause": cause}, transient=True
         )
+        # The request was sent, and a proxy may have hung up on a model that was still thinking.
+        failure.may_be_billed = isinstance(error, aiohttp.ServerDisconnectedError)
+        return failure
 
     @contextmanager
     def _failures_translated(self, seconds: float) -> Iterator[None]:

@@ -3,8 +3,10 @@
 import asyncio
 import threading
 from decimal import Decimal
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.core.management.sql import emit_post_migrate_signal
 from django.db.transaction import atomic
 from django.utils import timezone
@@ -82,6 +84,11 @@ def test_a_provider_that_reports_no_usage_is_stopped_at_the_limit(ask, mock, bud
     assert "Of that, 0.003744 is an estimate" in warning["detail"]
 
 
+async def hangs_up(request, body):
+    request.transport.close()
+    await asyncio.sleep(1)
+
+
 @pytest.mark.parametrize(
     ("replies", "fee", "estimate"),
     [
@@ -89,6 +96,7 @@ def test_a_provider_that_reports_no_usage_is_stopped_at_the_limit(ask, mock, bud
         ([Says([ANSWER], ending="drop"), Says()], Decimal("0.0004"), SENT + RECEIVED),
         ([hangs, Responds(500)], 0, SENT),
         ([Responds(504), Responds(429)], 0, SENT),
+        ([hangs_up, Responds(429)], 0, SENT),
         ([Responds(401)], 0, 0),
         ([Responds(429), Says()], Decimal("0.0004"), 0),
     ],
@@ -194,3 +202,15 @@ def test_an_upgrade_names_the_models_that_will_stop(unpriced, capsys):
     Budget.objects.create(limit=1, period="day")
     emit_post_migrate_signal(0, False, "default")
     assert "until they have a price (0 is one): qwen-c." in capsys.readouterr().err
+
+
+def test_fees_that_were_reported_before_the_upgrade_keep_a_model_going(ask, mock, unpriced, budget):
+    mock.script("house", Says(usage=REPORTED))
+    ask()
+    LedgerEntry.objects.update(is_fee_reported=False)
+    budget()
+    assert ask() == "price_needed"
+    import_module("evalplatform.gateway.migrations.0007_fees_that_were_reported").mark_reported_fees(
+        apps, None
+    )
+    assert ask() == "ok"
