@@ -1,9 +1,11 @@
 import gzip
+import io
 import json
 import signal
 import socket
 import urllib.error
 import urllib.request
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -142,6 +144,18 @@ def test_bytes_in_flight_are_bounded_as_unpacked_and_small_requests_still_pass(s
             assert not is_refused(MB)
         assert [post.result().status_code for post in posts] == [200, 200]
     assert not is_refused(64 * MB)
+
+
+def test_a_workbook_counts_as_what_it_unpacks_to(site, client):
+    workbook = io.BytesIO()
+    with zipfile.ZipFile(workbook, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(50 * MB))
+    files = {"file": ("cases.xlsx", workbook.getvalue())}
+    with ThreadPoolExecutor(2) as pool:
+        with frozen(site.server.child("web")):
+            posts = [pool.submit(client.post, "/api/v1/batches/", files=files) for _ in range(2)]
+            eventually(lambda: any(post.done() for post in posts))
+        assert sorted(post.result().status_code for post in posts) == [400, 503]
 
 
 def test_prompts_and_health_are_answered_without_the_web_process(site, client):

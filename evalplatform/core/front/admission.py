@@ -1,9 +1,11 @@
 """Reads a request's body, and refuses it as early as it can: by its length, its sender, or the room left."""
 
 import asyncio
+import re
 import zlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
@@ -19,6 +21,11 @@ STALL_SECONDS = 15
 ARRIVAL_SECONDS = 300
 UNPACK_STEP_BYTES = 2**18
 COMPRESSED_ENCODINGS = ("gzip", "deflate")
+# This is an entry of a ZIP file's directory, up to its unpacked size. A workbook is such a file.
+ZIP_ENTRY = re.compile(rb"PK\x01\x02.{20}(.{4})", re.DOTALL)
+MAX_ZIP_ENTRIES = 1000
+# Two of this size do not fit in the allowance together, and one does.
+MAX_ZIP_SHARE_BYTES = 64 * 2**20
 
 
 class TooSlow(Refusal):
@@ -64,6 +71,8 @@ class BodyReader:
         encoding = self._request.headers.get("Content-Encoding", "").strip().lower()
         if encoding in COMPRESSED_ENCODINGS:
             await self._count_unpacked(body)
+        elif self._request.content_type == "multipart/form-data":
+            await self._count_workbooks(body)
         return AdmittedBody(body, self._share.size)
 
     async def _check_head(self) -> None:
@@ -100,6 +109,17 @@ class BodyReader:
     async def _admit(self, size: int, *, is_unpacked: bool = False) -> None:
         if size > self._limit:
             raise too_large(self._limit, is_unpacked=is_unpacked)
+        if size > FREE_BYTES:
+            await self._check_sender()
+            self._share.grow_to(size)
+
+    async def _count_workbooks(self, body: bytearray) -> None:
+        """Counts the sizes that the files declare, past which they are never unpacked."""
+        entries = islice(ZIP_ENTRY.finditer(body), MAX_ZIP_ENTRIES)
+        sizes = [int.from_bytes(entry[1], "little") for entry in entries]
+        size = min(sum(sizes), MAX_ZIP_SHARE_BYTES)
+        if len(sizes) == MAX_ZIP_ENTRIES:
+            size = MAX_ZIP_SHARE_BYTES
         if size > FREE_BYTES:
             await self._check_sender()
             self._share.grow_to(size)
