@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 
 from evalplatform.core.db.connections import reconnecting
 from evalplatform.core.db.faults import is_writable
-from evalplatform.core.front.watchdog import PING_PATH, web_is_answering
+from evalplatform.core.front.watchdog import PING_PATH, note_answer, web_is_answering
 from evalplatform.jobs import lanes
 from evalplatform.operations import presence
 
@@ -80,6 +80,7 @@ def answer_probes(get_response: Callable[[HttpRequest], HttpResponse]) -> Callab
         if request.path == PATH:
             return healthz(request)
         if request.path == PING_PATH:
+            note_answer()
             return HttpResponse(status=204)
         return get_response(request)
 

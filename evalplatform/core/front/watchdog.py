@@ -27,6 +27,11 @@ def web_is_answering() -> bool:
     return not _waiting_since[0] or time.monotonic() - _waiting_since[0] < SLOW_SECONDS
 
 
+def note_answer() -> None:
+    """The web process calls this itself, since a busy supervisor reads the answer late."""
+    _waiting_since[0] = 0
+
+
 class WebWatchdog:
     """Watches one web process. It never waits, so the supervisor can call it in its loop."""
 
@@ -79,7 +84,6 @@ class WebWatchdog:
         self.close()
         if answer.startswith(b"HTTP/1.1 204"):
             self._silent_since = None
-            _waiting_since[0] = 0
 
 
 def _cpu_seconds(pid: int) -> float:

@@ -103,3 +103,10 @@ def test_a_silent_process_is_given_longer_while_it_works(monkeypatch):
         assert not busy.has_hung()
         monkeypatch.setattr(watchdog, "BUSY_SECONDS", 0)
         eventually(busy.has_hung)
+
+
+def test_the_web_process_counts_as_answering_before_a_busy_supervisor_reads_its_answer(monkeypatch, client):
+    monkeypatch.setattr(watchdog, "_waiting_since", [time.monotonic() - watchdog.SLOW_SECONDS])
+    assert not watchdog.web_is_answering()
+    assert client.get(watchdog.PING_PATH).status_code == 204
+    assert watchdog.web_is_answering()
