@@ -90,11 +90,14 @@ class GroupedExports:
 
     def _keep_storing(self) -> None:
         while True:
-            self._store_next_group()
+            # Short of memory, even logging fails. Without this thread, later exports would wait for ever.
+            with suppress(MemoryError):
+                self._store_next_group()
 
     def _store_next_group(self) -> None:
-        exports = list(self._next_group())
+        exports: list[WaitingExport] = []
         try:
+            exports.extend(self._next_group())
             store_together(exports)
         except DatabaseError:
             # The database may only have restarted, and the next group connects again.

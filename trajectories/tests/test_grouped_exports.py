@@ -104,6 +104,20 @@ def test_when_a_group_fails_each_of_its_requests_is_stored_alone(token, groups, 
     assert (names(), StoredSpan.objects.count()) == (["a", "b"], 2)
 
 
+def test_the_thread_outlives_a_want_of_memory(token, groups, monkeypatch):
+    def fail(*arguments, **keywords):
+        raise MemoryError
+
+    monkeypatch.setattr(grouped_exports, "receive_batch", fail)
+    monkeypatch.setattr(grouped_exports.logger, "exception", fail)
+
+    async def send_in_turn():
+        application = GroupedExports(get_asgi_application())
+        return [await asyncio.wait_for(post(application, token, chat(name)), 20) for name in "ab"]
+
+    assert asyncio.run(send_in_turn()) == [(200, b"{}")] * 2
+
+
 def test_a_request_past_the_size_of_a_group_is_handed_on_whole(token, groups, monkeypatch):
     monkeypatch.setattr(grouped_exports, "MAX_BYTES", 5)
     assert post_together([(token, chat("large"), {})]) == [(200, b"{}")]
