@@ -361,6 +361,8 @@ promptlab/lab          lab              staff   staff      api        no-one
 evalsets/evalset       evalset          staff   engineers  api        no-one
 prompts/prompt         prompt           staff   staff      api        no-one
 """
+# An empty form comes back with its errors, except for these, whose fields are all optional.
+SAVED_WHEN_EMPTY = {"scoring/scorescale"}
 
 TOPICS = """
 staff      SUBSCRIBE         /topic/sessions.{session}
@@ -396,14 +398,17 @@ def model_rows():
     lines = []
     for model, row, view, add, change, delete in map(str.split, MODELS.strip().splitlines()[1:]):
         one = f"/admin/{model}/{{{row}}}/"
+        # Django also redirects when it does not find the row, so a 302 counts only where it must.
+        posted = 302 if model in SAVED_WHEN_EMPTY else 200
         lines += [
             f"{view} GET /admin/{model}/",
             f"{add} GET /admin/{model}/add/",
             f"staff GET {one} 302",
             f"{view} GET {one}history/",
             f"{view} GET {one}change/",
-            # An empty form comes back with its errors, unless all its fields are optional.
-            f"{view} POST {one}change/ 200,405" if change == "api" else f"{change} POST {one}change/ 200,302",
+            f"{view} POST {one}change/ 200,405"
+            if change == "api"
+            else f"{change} POST {one}change/ {posted}",
             f"{delete} POST {one}delete/ 302",
         ]
     return rows("\n".join(lines))
