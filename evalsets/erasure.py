@@ -121,7 +121,9 @@ def _review_items_of(plan: _CasePlan) -> list[int]:
 
 def _results_by_run(erasure: Erasure) -> dict[int, list[int]]:
     by_run = defaultdict(list)
-    for run_id, pk in rows_among(Result.objects.all(), "revision", erasure.ids(REVISION), "run", "pk"):
+    # The attempts of a run that is still hidden hold no text, and will refuse an erased revision.
+    results = Result.objects.filter(run__in=Run.objects.values("pk"))
+    for run_id, pk in rows_among(results, "revision", erasure.ids(REVISION), "run", "pk"):
         by_run[run_id].append(pk)
     return by_run
 
@@ -221,4 +223,4 @@ def _erase_results(run_id: int, result_ids: list[int], erasure: Erasure) -> None
     blanking.remove_quotations(erasure.words, untried, "error")
 
 
-HOLDER = Holder(find=_find, erase=_erase, describe=_describe, stage=Stage.COPIES)
+HOLDER = Holder(find=_find, erase=_erase, describe=_describe, stage=Stage.COPIES, found_by_text=(CASE,))

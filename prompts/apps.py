@@ -23,7 +23,7 @@ class PromptsConfig(AppConfig):
         from prompts.models import NAME_PATTERN
         from prompts.selectors import alarms, for_evalsets, previews
 
-        holders.append(erasure.HOLDER)
+        holders.extend([erasure.HOLDER, erasure.QUOTATIONS])
         followers.append(renaming.follow)
         registry.template_sources.append(for_evalsets.templates_for)
         registry.target_sources.append(for_evalsets.target_for)

@@ -4,22 +4,27 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from evalplatform.core.erasure import blanking
-from evalplatform.core.erasure.registry import Erasure, HeldRow, Holder, Holding
+from evalplatform.core.erasure.registry import Erasure, HeldRow, Holder, Holding, Stage
 from evalplatform.core.erasure.words import ERASED
 from evalplatform.jobs.models import Status
+from evalplatform.review.erasure import ITEM
+from evalplatform.review.models import Item
+from evalplatform.scoring.erasure import SCORE
+from evalplatform.scoring.models import Score
 from evalsets.cases.case_data import DECIDING
 from evalsets.erasure import CASE, REVISION
-from evalsets.models import Result, Revision, Run
+from evalsets.models import ORIGIN, SUBJECT, Result, Revision, Run
 from prompts.gate.progress import make_stale, update_preview
 from prompts.gate.rules import GateVerdict
 from prompts.models import Alarm, Amendment, Correction, Layer, Preview, Probe, Prompt, Release, Version
 
 VERSION = "version"
+RESULT_TEXTS = ["output", "raw_output", "reasoning", "tool_calls", "findings", "error"]
 # These fields hold lists of cases, each with the title that it had then.
 CASE_LISTS: list[tuple[Any, str]] = [
     (Alarm, "cases"),
@@ -42,12 +47,37 @@ def _find(erasure: Erasure) -> None:
         if not erasure.words.first_quotation([version.text, version.defaults]):
             continue
         erasure.add(VERSION, [version.pk])
+        _find_opinions(version, erasure)
         # To change what programs are being served would be a release that no gate has seen.
         if version.pk in (version.prompt.live_id, version.prompt.canary_id):
             obstacle = _(
                 "%(version)s quotes this end user, and is being served. Publish another version first."
             )
             erasure.obstacles.add(obstacle % {"version": version})
+
+
+def _probes_of(version: Version) -> QuerySet[Probe]:
+    return Probe.objects.filter(preview__version__prompt=version.prompt_id)
+
+
+def _runs_of(version: Version) -> QuerySet[Run]:
+    return Run.objects.filter(Q(target_digest=version.digest) | Q(pk__in=_probes_of(version).values("run")))
+
+
+def _find_opinions(version: Version, erasure: Erasure) -> None:
+    """Judges and reviewers have read the version's text and its answers, and may have repeated them."""
+    run_ids = _runs_of(version).values("pk")
+    result_ids = Result.objects.filter(run__in=run_ids).values("pk")
+    scores = Score.objects.filter(subject_kind=SUBJECT, subject_id__in=result_ids)
+    for pk, *texts in scores.values_list("pk", "output", "reasoning", "reason", "criteria"):
+        if erasure.words.first_quotation(texts):
+            erasure.add(SCORE, [pk])
+    items = Item.objects.filter(
+        Q(origin_kind=ORIGIN, origin_id__in=run_ids) | Q(origin_kind=SUBJECT, origin_id__in=result_ids)
+    )
+    for pk, material in items.values_list("pk", "frozen_material"):
+        if erasure.words.first_quotation(material):
+            erasure.add(ITEM, [pk])
 
 
 def _rows_naming_cases(model: Any, name: str, erasure: Erasure) -> Iterator[tuple[int, int]]:
@@ -93,6 +123,8 @@ def _erase(erasure: Erasure) -> None:
     )
     corrections.update(changes={})
 
+
+def _erase_quotations(erasure: Erasure) -> None:
     for model, name in REMARKS:
         blanking.remove_quotations(erasure.words, model.objects.exclude(**{name: ""}), name)
     for version in blanking.each_row(Version.objects.all(), erasure.ids(VERSION)):
@@ -124,14 +156,13 @@ def _update_previews(erasure: Erasure) -> None:
 def _remove_from_version(version: Version, erasure: Erasure) -> None:
     """The runs of its previews hold its text as well, and so may their answers."""
     words = erasure.words
-    probes = Probe.objects.filter(preview__version__prompt=version.prompt_id)
-    runs = Run.objects.filter(target_digest=version.digest) | Run.objects.filter(pk__in=probes.values("run"))
-    blanking.remove_quotations(words, probes, "title")
+    runs = _runs_of(version)
+    blanking.remove_quotations(words, _probes_of(version), "title")
     blanking.remove_quotations(words, runs, "frozen_target")
-    results = Result.objects.filter(run__in=runs)
-    blanking.remove_quotations(words, results, "output", "reasoning", "tool_calls", "findings", "error")
+    blanking.remove_quotations(words, Result.objects.filter(run__in=runs), *RESULT_TEXTS)
     blanking.remove_quotations(words, Version.objects.filter(pk=version.pk), "text", "defaults")
     Prompt.objects.filter(pk=version.prompt_id).update(erased_at=timezone.now())
 
 
-HOLDER = Holder(find=_find, erase=_erase, describe=_describe)
+HOLDER = Holder(find=_find, erase=_erase, describe=_describe, found_by_text=(SCORE, ITEM))
+QUOTATIONS = Holder(erase=_erase_quotations, stage=Stage.QUOTATIONS)

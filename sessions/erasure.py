@@ -85,6 +85,6 @@ def _erase_events(erasure: Erasure) -> None:
         blank_events(session_stream(session_id))
 
 
-HOLDER = Holder(find=_find, erase=_erase, describe=_describe, stage=Stage.COPIES)
+HOLDER = Holder(find=_find, erase=_erase, describe=_describe, stage=Stage.COPIES, found_by_text=(ORIGIN,))
 # An event that was emitted before the scores were blanked holds their reasons.
 EVENTS = Holder(erase=_erase_events, stage=Stage.RECORDS)

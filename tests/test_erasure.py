@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from datetime import timedelta
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 from django.apps import apps
@@ -12,7 +13,10 @@ from django.db import connection
 from django.utils import timezone
 
 from evalplatform.core.erasure import wiping
+from evalplatform.core.erasure.registry import Holder, Stage, holders
+from evalplatform.core.errors import Conflict
 from evalplatform.core.models import AuditEntry, CopiedSource
+from evalplatform.jobs import staging
 from evalplatform.review.models import Item
 from evalsets.models import Result
 from tests.support.eval_team import upload
@@ -161,7 +165,7 @@ def test_a_marked_text_goes_through_every_tool_and_is_erased_from_every_table(
     assert counts.items() >= {"trajectory": 1, "rerun": 1, "lab": 2, "session": 2, "case": 5}.items()
     outcomes = list(Result.objects.order_by("pk").values_list("outcome", "assertion_outcomes", "charges"))
 
-    assert erase(gated) == {"deleted": 1, "counts": counts, "is_wiped": True}
+    assert erase(gated) == {"deleted": 1, "counts": counts, "is_wiped": True, "warning": None}
 
     assert_nothing_is_left()
     assert (
@@ -380,6 +384,36 @@ def test_work_that_is_queued_or_in_flight_stores_nothing_afterwards(shop, turn, 
     assert shop.results({"id": runs[1]})[0]["error"] == "This was erased with an end user's data."
 
 
+def test_an_erasure_that_dies_once_the_copies_are_blank_is_finished_by_the_next(gated, turn, lead):
+    use_the_lab_and_side_by_side(gated, lead, turn)
+    use_cases_and_the_gate(gated, turn)
+    gated.ask("delete", f"trajectories/{Trajectory.objects.get().pk}/", 204)
+
+    def die(erasure):
+        raise Conflict("Killed.")
+
+    holders.append(Holder(erase=die, stage=Stage.COPIES))
+    try:
+        erase(gated, 409)
+    finally:
+        holders.pop()
+    erase(gated)
+    assert_nothing_is_left()
+    assert listing(gated) == {}
+
+
+def test_a_run_that_a_dead_process_left_hidden_does_not_hold_an_erasure_up(shop, turn, monkeypatch):
+    def die(write):
+        raise Conflict("Killed.")
+
+    add_incident(shop, turn)
+    monkeypatch.setattr(staging.StagedWrite, "finishing", die)
+    monkeypatch.setattr(staging, "_discard", lambda stagings: None)
+    shop.start(409)
+    erase(shop)
+    assert_nothing_is_left()
+
+
 def test_a_preview_that_waited_for_the_case_must_be_made_again(gated, turn):
     add_incident(gated, turn)
     preview = gated.begin(gated.save(FRIENDLY)["version"])
@@ -389,13 +423,18 @@ def test_a_preview_that_waited_for_the_case_must_be_made_again(gated, turn):
     assert_nothing_is_left()
 
 
-def test_a_prompt_that_quotes_them_is_erased_once_it_is_not_served(shop, turn):
+def test_a_prompt_that_quotes_them_is_erased_once_it_is_not_served(shop, turn, lead):
     lab = shop.post("labs/", source=turn, system_prompt=f"Answer as for: {SAID}. Be kind.")["id"]
     source = {"kind": "lab_run", "id": shop.post(f"labs/{lab}/runs/")["id"]}
     shop.add("Hi", "Hello", group="core")
+    shop.ask("patch", shop.path, judge="gemini-judge")
     shop.post("prompts/", name="support", evalset=shop.id, source=source)
     shop.publish(shop.preview(1)["version"])
     assert SAID in shop.live(version=1)["text"]
+    run = shop.post(f"{shop.path}runs/", 202, prompt="support")
+    work()
+    lead.send("run", run["id"])
+    assert columns_holding(*MARKS) >= {"scoring_score.output", "review_item.frozen_material"}
     assert "support v1" in shop.get(ROUTE, end_user=ZOE)["obstacles"][0]
     assert erase(shop, 409)["code"] == "in_use"
     assert Trajectory.objects.exists()
@@ -433,3 +472,15 @@ def test_a_reader_that_holds_the_log_is_reported_and_holds_up_no_writer(shop, tu
         backup.close()
     assert erase(shop)["is_wiped"] is True
     assert_nothing_is_left()
+
+
+@sqlite_only
+def test_the_admin_is_told_of_the_copy_that_an_upgrade_left(shop, turn):
+    database = Path(connection.settings_dict["NAME"])
+    copy = database.with_stem(f"{database.stem}-before-1.0-50")
+    copy.touch()
+    try:
+        assert str(copy) in shop.get(ROUTE, end_user=ZOE)["warning"]
+        assert str(copy) in erase(shop)["warning"]
+    finally:
+        copy.unlink()

@@ -15,10 +15,11 @@ from evalplatform.chat.messages import USER
 from evalplatform.core.accounts.roles import Ability, require
 from evalplatform.core.api.responses import described
 from evalplatform.core.audit import audit
+from evalplatform.core.db.bulk_sql import chunks
 from evalplatform.core.erasure import end_users, procedure
 from evalplatform.core.erasure.blanking import each_row
 from evalplatform.core.erasure.registry import Erasure, HeldRow, Holder, Holding, Stage
-from evalplatform.core.erasure.wiping import wipe_files
+from evalplatform.core.erasure.wiping import old_copies_warning, wipe_files
 from evalplatform.core.erasure.words import ERASED, Words
 from evalplatform.core.errors import Refusal
 from evalplatform.core.models import AuditEntry, User
@@ -27,9 +28,9 @@ from trajectories import search
 from trajectories.models import Facet, Rerun, StoredSpan, Trajectory
 from trajectories.redaction.keys import lost_key_warning
 from trajectories.redaction.rules import stored_forms
-from trajectories.selectors.reader import TrajectoryReader
 from trajectories.storage import erasing
 from trajectories.storage.cleaning_up import clean_up
+from trajectories.storage.contents import ContentLoader
 from trajectories.storage.packing import as_label
 from trajectories.storage.refreshing import refresh_stale
 
@@ -52,7 +53,7 @@ class EndUserData:
     holdings: list[Holding]
     obstacles: list[str] = described(_("What must be done before the end user can be deleted."))
     unattributed: list[UnattributedCopy] = described(_("Name their `turns` to have them erased too."))
-    warning: str | None = described(_("It says why some of their data may not have been found."))
+    warning: str | None = described(_("It says where some of their data may remain."))
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class DeletedEndUser:
     deleted: int = described(_("How many trajectories were deleted."))
     counts: dict[str, int] = described(_("How many rows of each kind were erased or kept."))
     is_wiped: bool = described(_("False if SQLite's log is still in use. Send the request again later."))
-    warning: str | None = described(_("It says why some of their data may not have been found."))
+    warning: str | None = described(_("It says where some of their data may remain."))
 
 
 def stored_ids(end_user: str) -> list[str]:
@@ -74,7 +75,7 @@ def list_end_users_data(*, actor: User, end_user: str, turns: Collection[int] = 
         holdings=procedure.describe_all(erasure),
         obstacles=sorted(erasure.obstacles),
         unattributed=_unattributed_copies(),
-        warning=lost_key_warning(),
+        warning=_warning(),
     )
 
 
@@ -94,7 +95,12 @@ def delete_end_user(*, actor: User, end_user: str, turns: Collection[int] = ()) 
     # The entry does not say whom, since the id is theirs too.
     audit(actor, "trajectory.delete_end_user", trajectories=deleted, counts=counts)
     search.backend().purge()
-    return DeletedEndUser(deleted=deleted, counts=counts, is_wiped=wipe_files(), warning=lost_key_warning())
+    return DeletedEndUser(deleted=deleted, counts=counts, is_wiped=wipe_files(), warning=_warning())
+
+
+def _warning() -> str | None:
+    warnings = [warning for warning in (lost_key_warning(), old_copies_warning()) if warning]
+    return " ".join(warnings) or None
 
 
 def _find_everything(actor: User, end_user: str, turns: Collection[int]) -> Erasure:
@@ -157,13 +163,16 @@ def _find_turns(erasure: Erasure) -> None:
 
 
 def _user_messages(trajectory: Trajectory) -> set[str]:
-    reader = TrajectoryReader(trajectory)
     texts = set()
     # Turns that carry one history on share its list of messages.
-    for list_id in {turn.input for turn in reader.turns}:
-        for message in reader.contents.messages(list_id):
-            if message.role == USER:
-                texts.add(reader.contents.text(message.text))
+    list_ids = {turn.input for turn in trajectory.outline.turns if turn.input}
+    for chunk in chunks(sorted(list_ids)):
+        contents = ContentLoader()
+        contents.load_trees(chunk, levels=2)
+        messages = {message.id: message for list_id in chunk for message in contents.messages(list_id)}
+        theirs = [message for message in messages.values() if message.role == USER]
+        contents.load_texts(theirs)
+        texts.update(contents.text(message.text) for message in theirs)
     return texts
 
 

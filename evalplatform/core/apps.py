@@ -18,7 +18,7 @@ class CoreConfig(AppConfig):
         from evalplatform.core.erasure.registry import holders
         from evalplatform.core.web.navigation import Link, SidebarSection, add_links
 
-        holders.append(records.HOLDER)
+        holders.extend([records.QUOTATIONS, records.RESPONSES])
         signals.user_logged_in.connect(login.audit_login)
         signals.user_logged_in.connect(login.keep_language_chosen_before_login)
         signals.user_login_failed.connect(login.audit_failed_login)

@@ -15,7 +15,7 @@ class ReviewConfig(AppConfig):
         from evalplatform.review import erasure, renaming, tasks
         from evalplatform.review.actions.resampling import draw_due_samples
 
-        holders.append(erasure.HOLDER)
+        holders.extend([erasure.HOLDER, erasure.QUOTATIONS])
         followers.append(renaming.follow_rename)
         registry.work_kinds.append(tasks.JUDGING_PAIRS)
         registry.periodic_tasks.extend([tasks.resume_paused_pairs, draw_due_samples])

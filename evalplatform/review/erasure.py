@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from evalplatform.core.erasure import blanking
 from evalplatform.core.erasure.refusals import erased_refusal
-from evalplatform.core.erasure.registry import Erasure, HeldRow, Holder, Holding
+from evalplatform.core.erasure.registry import Erasure, HeldRow, Holder, Holding, Stage
 from evalplatform.core.erasure.words import ERASED
 from evalplatform.gateway.erasure import blank_completions
 from evalplatform.review.desk.tallying import tally
@@ -64,6 +64,9 @@ def _erase(erasure: Erasure) -> None:
     for model in (Assignment, Label, Vote):
         rows = model.objects.all()
         blanking.blank_texts(rows, erasure.referring(rows, "item", ITEM), "reason")
+
+
+def _erase_quotations(erasure: Erasure) -> None:
     _remove_from_guidelines(erasure)
     _remove_from_imports(erasure)
 
@@ -116,3 +119,4 @@ def _remove_from_imports(erasure: Erasure) -> None:
 
 
 HOLDER = Holder(find=_find, erase=_erase, describe=_describe)
+QUOTATIONS = Holder(erase=_erase_quotations, stage=Stage.QUOTATIONS)

@@ -8,6 +8,8 @@ from django.db.models import QuerySet
 from evalplatform.core.db.bulk_sql import chunks
 from evalplatform.core.models import CopiedSource
 
+UNFINISHED = "erasing:"
+
 
 def _digest(end_user: str) -> str:
     """It takes no key, so that it still works in a backup that is restored without the server's secret."""
@@ -36,3 +38,19 @@ def forget(kind: str, source_ids: Collection[int]) -> None:
     known = set(named.values_list("source_id", flat=True))
     for chunk in chunks(known.intersection(source_ids)):
         named.filter(source_id__in=chunk).delete()
+
+
+def note_unfinished(kind: str, ids: Collection[int], end_user: str) -> None:
+    """Notes the rows that an erasure is about to blank, for the next one to finish if it is cut short."""
+    digest = _digest(end_user)
+    for chunk in chunks(ids):
+        rows = [CopiedSource(kind=UNFINISHED + kind, source_id=pk, end_user_digest=digest) for pk in chunk]
+        CopiedSource.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def unfinished_ids(kind: str, end_user: str) -> list[int]:
+    return copied_ids_of(UNFINISHED + kind, [end_user])
+
+
+def forget_unfinished(end_user: str) -> None:
+    CopiedSource.objects.filter(kind__startswith=UNFINISHED, end_user_digest=_digest(end_user)).delete()

@@ -8,13 +8,17 @@ from evalplatform.core.erasure.words import ERASED
 from evalplatform.core.models import AuditEntry, IdempotentRequest
 
 
-def _erase(erasure: Erasure) -> None:
+def _erase_quotations(erasure: Erasure) -> None:
     with_remarks = AuditEntry.objects.filter(Q(detail__has_key="reason") | Q(detail__has_key="note"))
     remove_quotations(erasure.words, with_remarks, "detail")
+
+
+def _erase_responses(erasure: Erasure) -> None:
     if erasure.size:
         # The responses are encrypted, so there is no telling which of them quote this person.
         answered = IdempotentRequest.objects.exclude(response__in=["", ERASED])
         blank(answered, list(answered.values_list("pk", flat=True)), response=ERASED)
 
 
-HOLDER = Holder(erase=_erase, stage=Stage.RECORDS)
+QUOTATIONS = Holder(erase=_erase_quotations, stage=Stage.QUOTATIONS)
+RESPONSES = Holder(erase=_erase_responses, stage=Stage.RECORDS)

@@ -72,6 +72,8 @@ class Holding:
 class Stage(IntEnum):
     """Holders erase in this order, so that an erasure that is cut short can be asked for again."""
 
+    QUOTATIONS = 0
+    """These are found by the end user's words, which are known only until the copies are blank."""
     COPIES = 1
     """These are what people made from a conversation. Once they are blank, nothing more comes of them."""
     DEPENDANTS = 2
@@ -90,6 +92,8 @@ class Holder:
     """It blanks or deletes them, in short transactions. It must be safe to run twice."""
     describe: Callable[[Erasure], list[Holding]] | None = None
     stage: Stage = Stage.DEPENDANTS
+    found_by_text: tuple[str, ...] = ()
+    """Rows of these kinds cannot be recognised once they are blank, so their ids are noted beforehand."""
 
 
 holders: list[Holder] = []

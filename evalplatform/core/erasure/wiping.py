@@ -1,9 +1,11 @@
 """Clears erased text out of SQLite's files, where it would stay in free space and in the write-ahead log."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 from django.db import OperationalError, connection, transaction
+from django.utils.translation import gettext as _
 
 from evalplatform.core.db.bulk_sql import first_row
 
@@ -18,12 +20,29 @@ CHECKPOINT_SECONDS = 20
 
 
 def wipe_files() -> bool:
-    """Returns False if a reader, such as a backup, still needs the log. Call it outside any transaction."""
+    """Returns False if a reader, such as a backup, or the caller's own transaction still needs the log."""
     if connection.vendor != "sqlite":
         return True
+    if connection.in_atomic_block:
+        return False
     if not _rebuild_if_small():
         _overwrite_free_pages()
     return _empty_log()
+
+
+def old_copies_warning() -> str | None:
+    """An upgrade leaves a copy of the database to go back to, which only an admin can decide to give up."""
+    if connection.vendor != "sqlite":
+        return None
+    database = Path(connection.settings_dict["NAME"])
+    copies = sorted(database.parent.glob(f"{database.stem}-before-*{database.suffix}"))
+    if not copies:
+        return None
+    warning = _(
+        "Nothing is erased from the copy of the database that was made before an upgrade. "
+        "Delete it on the server: %(paths)s"
+    )
+    return warning % {"paths": ", ".join(map(str, copies))}
 
 
 def _pragma(name: str) -> Any:
