@@ -238,6 +238,8 @@ TRIALS = {
     "conversations in a sample for review": lambda t, n: t.post("review-samples/", size=n),
     "conversations saved as cases at once": lambda t, n: t.post("cases/from-trajectories/", count=n),
     "cases made from a problem at once": lambda t, n: t.post("problems/1/cases/", evalset=1, count=n),
+    "characters in a monitor's sentence": lambda t, n: t.post("monitors/", name="m", app="a", rubric="x" * n),
+    "answers in a monitor's sample for review": lambda t, n: t.post("monitors/1/samples/", size=n),
     "problems merged at once": lambda t, n: t.post("problems/1/merge/", problems=[2] * n),
     "cases in a set or a file": lambda t, n: t.upload(f"{t.team.path}import/", lines("input\n", "Q{}\n", n)),
     "characters in a case's context": lambda t, n: t.case(context={"messages": [traces.user("x" * n)]}),
