@@ -4,6 +4,7 @@
 """
 
 import gc
+import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ UNUSED_EXTRAS = {
 
 def set_up_django() -> None:
     sys.meta_path.insert(0, DeferringFinder())
+    # django-q2 is imported before logging is set up. If it found no handler, it would log in its own way.
+    logging.getLogger("django-q").addHandler(logging.NullHandler())
     with lasting_objects():
         for module, extras in UNUSED_EXTRAS.items():
             with _hidden(extras):

@@ -64,3 +64,9 @@ def test_eval_loads_no_page_no_migration_and_no_slow_library_that_it_does_not_us
 def test_what_is_put_off_still_loads_when_it_is_used(fresh):
     done = fresh.run("shell", "--no-imports", "-c", USE_WHAT_WAS_PUT_OFF)
     assert done.stdout == "Response Batch False\n", done.stderr
+
+
+def test_the_queue_logs_through_our_settings_although_it_is_imported_first(idle):
+    code = "from django_q.conf import logger; logger.info('routine'); logger.warning('unusual')"
+    done = idle.run("shell", "--no-imports", "-c", code)
+    assert [json.loads(line)["message"] for line in done.stderr.splitlines()] == ["unusual"]
