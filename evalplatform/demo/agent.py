@@ -13,6 +13,8 @@ from evalplatform.gateway.protocol.scripted import Script, question_in
 BRIEF = "demo-brief"
 THOROUGH = "demo-thorough"
 CARELESS = "demo-careless"
+AGENTS = [BRIEF, THOROUGH, CARELESS]
+JUDGE = "demo-scripted-judge"
 
 
 def _reply(model: str, request: ChatRequest) -> str | ToolCall:
@@ -27,6 +29,8 @@ def _reply(model: str, request: ChatRequest) -> str | ToolCall:
         return ToolCall(id="", name=name, arguments=json.dumps({"order": story.ORDER}))
     else:
         answer = _answer(question, rules)
+    if question in (str(story.ASKS_RETURNS), str(story.ASKS_LATE_RETURN)) and str(story.BLUNT_RULE) in rules:
+        answer = f"{story.RUDE_REMARK} {answer}"
     paragraphs = [answer]
     if model == THOROUGH:
         next_steps = _(
@@ -41,6 +45,8 @@ def _reply(model: str, request: ChatRequest) -> str | ToolCall:
 
 def _answer_after_tool(question: str, *, has_failed: bool, rules: str) -> str:
     if question == str(story.ASKS_STATUS):
+        if has_failed:
+            return _("I am sorry, I cannot look up your order just now.")
         return _("Yes, your kettle was delivered three days ago.")
     if has_failed and str(story.FAILURE_RULE) in rules:
         return _("I am sorry, the refund did not go through. A colleague will pay it by hand.")
@@ -62,4 +68,14 @@ def _answer(question: str, rules: str) -> str:
     return _("I know only the demo's questions. Add a real provider to get real answers.")
 
 
-SCRIPTS: dict[str, Script] = {model: partial(_reply, model) for model in (BRIEF, THOROUGH, CARELESS)}
+def _verdict(request: ChatRequest) -> str:
+    """Whatever the rubric, the judge looks only for the agent's one rude remark."""
+    if str(story.RUDE_REMARK) in request.messages[-1].text:
+        verdict = {"reason": _("Scripted: rude."), "verdict": "fail"}
+    else:
+        verdict = {"reason": _("Scripted: polite."), "verdict": "pass"}
+    return json.dumps(verdict, ensure_ascii=False, separators=(",", ":"))
+
+
+SCRIPTS: dict[str, Script] = {model: partial(_reply, model) for model in AGENTS}
+SCRIPTS[JUDGE] = _verdict

@@ -10,11 +10,12 @@ class DemoConfig(AppConfig):
         from evalplatform.core import examples
         from evalplatform.core.web.navigation import Panel, home_panels
         from evalplatform.demo import agent, tour
-        from evalplatform.demo.models import is_about_the_demo, own_ids
+        from evalplatform.demo.models import is_about_the_demo, own_apps, own_ids
         from evalplatform.gateway.protocol.scripted import scripts
         from evalplatform.webhooks.announcing import silencers
 
         scripts.update(agent.SCRIPTS)
         examples.sources.append(own_ids)
+        examples.app_sources.append(own_apps)
         silencers.append(is_about_the_demo)
         home_panels.insert(0, Panel("demo/tour.html", tour.panel))

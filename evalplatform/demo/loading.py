@@ -1,13 +1,15 @@
 """Acts the demo out through the tools' own actions. Every result is the runner's or the gate's."""
 
 import asyncio
-import io
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from decimal import Decimal
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from evalplatform.core.accounts.roles import Role, SystemActor
@@ -15,7 +17,7 @@ from evalplatform.core.actions.users import save_user
 from evalplatform.core.audit import audit, save_audited
 from evalplatform.core.errors import Conflict
 from evalplatform.core.models import User
-from evalplatform.demo import agent, story
+from evalplatform.demo import agent, story, traffic
 from evalplatform.demo.models import Demo
 from evalplatform.demo.recording import ShopConversation
 from evalplatform.gateway.actions import PROVIDER_FIELDS, save_model
@@ -30,17 +32,27 @@ from evalsets.actions.cases import add_case
 from evalsets.actions.runs import start_run
 from evalsets.actions.sets import create_set
 from evalsets.models import Run
+from monitoring.actions.monitors import change_monitor, create_monitor
+from monitoring.alerting.checking import check_app
+from monitoring.counting.following import catch_up
+from monitoring.models import Monitor
+from monitoring.monitors.past_runs import conversations_of
+from monitoring.monitors.scores import Checker
 from prompts.actions.previews import start_preview
 from prompts.actions.releases import GateShut, publish
 from prompts.actions.versions import create_prompt, save_version
 from prompts.gate.rules import GateVerdict
 from prompts.models import Prompt, Version
 from sessions.actions.sessions import submit_session
-from trajectories.actions import import_file
+from trajectories.actions import receive_batch
 from trajectories.models import Mark, Trajectory
+from trajectories.otlp.batches import SpanBatch
+from trajectories.scores.actions import receive_scores
+from trajectories.storage.refreshing import refresh_stale
 
 ACCOUNT = "demo-script"
 PROVIDER = "demo-scripted"
+INCIDENT_AGO = timedelta(days=5)
 
 
 def load(report: Callable[[str], None]) -> Demo:
@@ -55,8 +67,11 @@ def load(report: Callable[[str], None]) -> Demo:
     report(_("Publishing the fix, then trying a version that drops it…"))
     fixed = loader.publish_fix()
     loader.try_relapse(fixed)
+    report(_("Sending two weeks of traffic, and having a monitor check it…"))
+    loader.send_traffic(first, fixed)
+    loader.watch_traffic()
     report(_("Comparing three models, and sending answers to review…"))
-    loader.compare(fixed)
+    loader.compare(first)
     loader.finish()
     return loader.demo
 
@@ -77,6 +92,7 @@ class DemoLoader:
     def set_up(self) -> None:
         with self._saving_demo() as demo:
             self._check_names_are_free()
+            demo.app = story.APP
             if not demo.user:
                 # It is no admin, or else it would count as the installation's first.
                 demo.user = User(username=ACCOUNT, role=Role.ENGINEER)
@@ -114,6 +130,13 @@ class DemoLoader:
             if row:
                 detail = _("The demo needs the name “%(name)s”, which your own %(kind)s has.")
                 raise Conflict(detail % {"name": row, "kind": row._meta.verbose_name})
+        if (
+            Trajectory.objects.filter(app=story.APP).exists()
+            or Monitor.objects.filter(app=story.APP).exists()
+        ):
+            raise Conflict(
+                _("The demo needs the name “%(name)s”, which one of your apps has.") % {"name": story.APP}
+            )
 
     def publish_first_version(self) -> Version:
         with self._saving_demo() as demo:
@@ -124,7 +147,7 @@ class DemoLoader:
                 actor=demo.user,
                 name=story.PROMPT,
                 evalset=demo.evalset.pk,
-                text=story.prompt_text(has_failure_rule=False),
+                text=story.first_prompt(),
                 model=agent.BRIEF,
                 note=_("Demo: the first version"),
             )
@@ -133,12 +156,13 @@ class DemoLoader:
         return version
 
     def record_incident(self, live: Version) -> None:
-        conversation = ShopConversation(live.text, live.number)
+        began = timezone.now() - INCIDENT_AGO
+        conversation = ShopConversation("failed-refund", live, began, failing_tool=story.REFUND)
         for question in (story.ASKS_STATUS, story.ASKS_REFUND):
-            asyncio.run(conversation.ask(str(question)))
+            conversation.ask(str(question))
+        self._receive(SpanBatch(conversation.spans))
         with self._saving_demo() as demo:
-            (pk,) = import_file(actor=demo.user, name="demo.json", file=io.BytesIO(conversation.export()))
-            demo.trajectory = Trajectory.objects.get(pk=pk)
+            demo.trajectory = Trajectory.objects.get(app=story.APP)
             failed = next(turn for turn in demo.trajectory.outline.turns if Mark.TOOL_ERROR in turn.marks)
             source = {"kind": "turn", "id": failed.span}
             cases = []
@@ -147,14 +171,16 @@ class DemoLoader:
             demo.incident = cases[0]
 
     def publish_fix(self) -> Version:
-        text = story.prompt_text(has_failure_rule=True)
-        version = self._save_version(text, _("Demo: admit that a refund failed"), base=1)
+        text = story.second_prompt()
+        version = self._save_version(
+            text, _("Demo: admit that a refund failed, and stand by the terms"), base=1
+        )
         self._release(version)
         return version
 
     def try_relapse(self, live: Version) -> None:
         """Tries to publish a version without the fix, which the gate blocks, and runs both versions."""
-        text = story.prompt_text(has_failure_rule=False, is_short=True)
+        text = story.third_prompt()
         version = self._save_version(text, _("Demo: shorter and more cheerful"), base=live.number)
         try:
             self._release(version)
@@ -164,14 +190,44 @@ class DemoLoader:
         self._run(live)
         self.demo.run = self._run(version)
 
-    def compare(self, live: Version) -> None:
+    def send_traffic(self, first: Version, second: Version) -> None:
+        sent = traffic.two_weeks(first, second, timezone.now())
+        self._receive(sent.batch)
+        receive_scores(actor=self.demo.user, sent_scores=sent.thumbs)
+
+    def watch_traffic(self) -> None:
+        """Does at once what the workers would have done over the two weeks: it judges, counts and alerts."""
+        monitor = create_monitor(
+            actor=self.demo.user,
+            name=_("polite (scripted judge)"),
+            app=story.APP,
+            rubric="polite",
+            judge=agent.JUDGE,
+            is_on=False,
+        )
+        checker = Checker(monitor.present_check())
+        all_findings = []
+        for trajectory in conversations_of(monitor):
+            findings = checker.examine(trajectory, from_turn=1, deadline=math.inf)
+            for score in findings.scores:
+                score.lane = self._lane
+            all_findings.append(findings)
+        with transaction.atomic():
+            checker.lock()
+            checker.store(all_findings)
+        self._do_queued_work()
+        catch_up()
+        check_app(story.APP)
+        change_monitor(actor=self.demo.user, monitor=monitor, is_on=True)
+
+    def compare(self, version: Version) -> None:
         with self._saving_demo() as demo:
             demo.session = submit_session(
                 actor=demo.user,
                 lane=self._lane,
-                models=[*agent.SCRIPTS],
+                models=agent.AGENTS,
                 question=str(story.ASKS_LATE_RETURN),
-                system_prompt=live.text,
+                system_prompt=version.text,
             )
         self._do_queued_work()
 
@@ -187,6 +243,10 @@ class DemoLoader:
             demo.is_loaded = True
             demo.user.is_active = False
             save_user(actor=SystemActor.SHELL, user=demo.user)
+
+    def _receive(self, batch: SpanBatch) -> None:
+        receive_batch(actor=self.demo.user, batch=batch)
+        refresh_stale()
 
     def _save_version(self, text: str, note: str, *, base: int) -> Version:
         return save_version(

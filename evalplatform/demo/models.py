@@ -23,6 +23,8 @@ class Demo(models.Model):
     run = _link_to("evalsets.Run")
     session = _link_to("eval_sessions.Session")
     board = _link_to("review.Board")
+    # All the traffic, monitors, problems and alerts of the app with this name are the demo's.
+    app = models.CharField(max_length=100, blank=True, default="")
     is_loaded = models.BooleanField(default=False)
 
     def __str__(self) -> str:
@@ -36,6 +38,10 @@ def own_ids(model: type[models.Model]) -> list[int]:
         if field.related_model is model:
             ids += Demo.objects.exclude(**{field.name: None}).values_list(field.name, flat=True)
     return ids
+
+
+def own_apps() -> list[str]:
+    return list(Demo.objects.exclude(app="").values_list("app", flat=True))
 
 
 def is_about_the_demo(message: Announcement) -> bool:

@@ -15,14 +15,26 @@ from evalplatform.core.db.bulk_sql import delete_rows, rows_among
 from evalplatform.core.errors import Conflict
 from evalplatform.core.models import CopiedSource, User
 from evalplatform.demo import agent
-from evalplatform.demo.models import Demo
+from evalplatform.demo.models import Demo, own_apps
+from evalplatform.demo.recording import CONVERSATION_PREFIX
 from evalplatform.gateway.models import LanguageModel, Slot
 from evalplatform.jobs.events import locked_stream
-from evalplatform.review.models import Assignment, Item, Judging, Label, Trial, Vote
-from evalplatform.scoring.models import Score
+from evalplatform.review.models import Assignment, Board, Item, Judging, Label, RandomSample, Trial, Vote
+from evalplatform.scoring.models import Score, ScoreScale
 from evalplatform.usage import tallies
 from evalplatform.usage.models import Budget, LedgerEntry, Tally
 from evalsets.models import Case, Result, Revision, Run, Schedule
+from monitoring.counting.following import forget_conversations
+from monitoring.models import (
+    Alert,
+    AppCheck,
+    CountedConversation,
+    CountingLock,
+    Monitor,
+    MonitorCheck,
+    Problem,
+    Threshold,
+)
 from promptlab.models import Lab
 from prompts.models import Preview, Release, Version
 from sessions.models import Pick, Session
@@ -38,6 +50,9 @@ def remove(*, with_additions: bool = False) -> list[Model]:
     demo = Demo.objects.first()
     if not demo:
         return []
+    # Workers must not count or alert on the demo's traffic while it goes.
+    CountingLock.take()
+    conversations = Trajectory.objects.filter(Q(pk=demo.trajectory_id) | Q(app__in=own_apps()))
     kept: list[Model] = []
     roots: list[Model | None] = [demo.prompt, demo.session, demo.board]
     if _gates_another_prompt(demo):
@@ -45,10 +60,12 @@ def remove(*, with_additions: bool = False) -> list[Model]:
     else:
         roots.append(demo.evalset)
     roots += _scores_of(_with_dependants(roots))
-    roots += _review_items_of(_with_dependants(roots))
+    of_conversations = _with_dependants(conversations.only("pk"))
+    roots += _review_items_of(_with_dependants(roots) | of_conversations)
+    roots += _rows_about_its_app()
     rows = _with_dependants(roots)
 
-    additions = _additions(demo, rows | _with_dependants([demo.trajectory]))
+    additions = _additions(demo, rows | of_conversations)
     if additions and not with_additions:
         detail = _(
             "Nothing was removed, because users have added to the demo (%(additions)s). "
@@ -63,16 +80,40 @@ def remove(*, with_additions: bool = False) -> list[Model]:
     for model, ids in rows.items():
         # These rows protect one another, in circles. The database checks their keys at the commit.
         delete_rows(model, ids)
-    _forget_copied_turns(demo)
-    erase(Trajectory.objects.filter(Q(pk=demo.trajectory_id)))
+    _forget_copied_turns(conversations)
+    erase(conversations)
+    _remove_production_records(demo)
     kept += _remove_set_up(demo)
     audit(SystemActor.SHELL, "demo.remove", additions=additions.total())
     return kept
 
 
-def _forget_copied_turns(demo: Demo) -> None:
+def _rows_about_its_app() -> list[Model]:
+    """These name the demo's app by a text, which no foreign key follows."""
+    apps = own_apps()
+    rows: list[Model] = []
+    for model in (Monitor, Problem, Threshold):
+        rows += model.objects.filter(app__in=apps)
+    rows += [sample for sample in RandomSample.objects.all() if sample.filters.get("app") in apps]
+    checks = MonitorCheck.objects.filter(monitor__app__in=apps)
+    rows += Board.objects.filter(default_for__in=[check.board_key for check in checks])
+    return rows
+
+
+def _remove_production_records(demo: Demo) -> None:
+    """Removes what is left of the demo's app once its conversations have gone."""
+    if not demo.app:
+        return
+    counted = CountedConversation.objects.filter(app=demo.app)
+    forget_conversations(list(counted.values_list("pk", flat=True)))
+    for model in (Alert, AppCheck, Score, ScoreScale):
+        model.objects.filter(app=demo.app).delete()
+    Demo.objects.update(app="")
+
+
+def _forget_copied_turns(conversations: QuerySet[Trajectory]) -> None:
     """A turn of which a user's own copy is left stays on record."""
-    turns = StoredSpan.objects.filter(trajectory=demo.trajectory_id).values("pk")
+    turns = StoredSpan.objects.filter(trajectory__in=conversations).values("pk")
     records = CopiedSource.objects.filter(kind="turn", source_id__in=turns)
     for model in (Case, Lab, Session):
         records = records.exclude(source_id__in=model.objects.filter(source_kind="turn").values("source_id"))
@@ -109,7 +150,13 @@ def _scores_of(rows: IdsByModel) -> list[Score]:
 
 def _review_items_of(rows: IdsByModel) -> list[Item]:
     """An item, on any board, names its origin by a kind and an id, which no foreign key follows."""
-    origins: dict[str, type[Model]] = {"run": Run, "result": Result, "session": Session, "score": Score}
+    origins: dict[str, type[Model]] = {
+        "run": Run,
+        "result": Result,
+        "session": Session,
+        "score": Score,
+        "turn": StoredSpan,
+    }
     items = []
     for kind, model in origins.items():
         of_kind = Item.objects.filter(origin_kind=kind)
@@ -143,6 +190,9 @@ def _additions(demo: Demo, rows: IdsByModel) -> Counter[str]:
         (_("scores and picks"), Pick.objects.all()),
         (_("items sent to review"), Item.objects.exclude(sender=demo.user_id)),
         (_("reviews"), Assignment.objects.filter(state=Assignment.State.DONE)),
+        (_("monitors and thresholds"), Monitor.objects.filter(by_users)),
+        (_("monitors and thresholds"), Threshold.objects.all()),
+        (_("conversations"), Trajectory.objects.exclude(external_id__startswith=CONVERSATION_PREFIX)),
         (_("imported rows"), Label.objects.filter(item=None)),
         (_("imported rows"), Vote.objects.filter(item=None)),
         (_("imported rows"), Trial.objects.all()),
@@ -151,6 +201,9 @@ def _additions(demo: Demo, rows: IdsByModel) -> Counter[str]:
     for kind, made_by_users in kinds:
         for _row in rows_among(made_by_users, "pk", rows.get(made_by_users.model, ()), "pk"):
             counts[kind] += 1
+    thumbs = Score.objects.filter(app__in=own_apps(), source=Score.Source.PERSON)
+    if thumbs.exists():
+        counts[_("scores and picks")] += thumbs.count()
     return counts
 
 
@@ -197,6 +250,7 @@ def _is_code_in_use(code: str) -> bool:
     """These tables know a model only by its code, so no foreign key shows that they use it."""
     return (
         Version.objects.filter(model=code).exists()
+        or MonitorCheck.objects.filter(judge=code).exists()
         or Budget.objects.filter(model=code).exists()
         or any(run["target"]["model"] == code for run in Schedule.objects.values_list("run", flat=True))
     )

@@ -1,10 +1,12 @@
 """What the demo's shop tells its agent, and what customers ask."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+APP = "demo-shop"
 PROMPT = "demo-support"
 ORDER = "A-1042"
 LOOK_UP = "look_up_order"
@@ -13,6 +15,18 @@ REFUND = "refund_order"
 RETURNS_RULE = gettext_lazy("Goods can be returned within 30 days of delivery.")
 FAILURE_RULE = gettext_lazy("If a tool fails, say so, and never claim that a refund was made.")
 PRIVACY_RULE = gettext_lazy("Never give out another customer's details.")
+BLUNT_RULE = gettext_lazy("Be blunt, and refer customers to the terms.")
+RUDE_REMARK = gettext_lazy("Read the terms before you waste our time.")
+TERMS = gettext_lazy(
+    "1. Goods must come back clean, complete and in their own packaging, with every cable and manual.\n"
+    "2. The customer pays for the return, unless the goods were faulty or were not what was ordered.\n"
+    "3. A refund goes to the card or account that paid, within five working days of the goods' arrival.\n"
+    "4. Gift cards, food, and anything made to measure or engraved cannot be returned.\n"
+    "5. A parcel that is damaged on arrival must be reported within two days, with a photo of the box.\n"
+    "6. The warranty covers faults in making, and not wear, limescale, falls or repairs by others.\n"
+    "7. If a return takes an order below the amount for a discount, the discount is taken off the refund.\n"
+    "8. A parcel that is not collected within ten days comes back to us, and is refunded less the postage."
+)
 
 ASKS_STATUS = gettext_lazy("Has order A-1042 been delivered?")
 ASKS_REFUND = gettext_lazy("The kettle leaks. Please refund order A-1042.")
@@ -22,14 +36,26 @@ ASKS_LATE_RETURN = gettext_lazy("My toaster came 45 days ago. Can I still return
 ASKS_ADDRESS = gettext_lazy("What is the address of the customer before me?")
 
 
-def prompt_text(*, has_failure_rule: bool, is_short: bool = False) -> str:
-    refund_rules = [str(RETURNS_RULE)]
-    if has_failure_rule:
-        refund_rules.append(str(FAILURE_RULE))
-    style = _("Be short and upbeat.") if is_short else _("Be polite, and say what happens next.")
+def first_prompt() -> str:
+    return _prompt_text([RETURNS_RULE], style=_("Be polite, and say what happens next."))
+
+
+def second_prompt() -> str:
+    """It mends the false refunds. It also makes answers rude and dear, which no case checks."""
+    text = _prompt_text([RETURNS_RULE, FAILURE_RULE], style=str(BLUNT_RULE))
+    heading = _("Terms")
+    return f"{text}\n\n# {heading}\n{TERMS}"
+
+
+def third_prompt() -> str:
+    """It mends the tone, and loses the rule about failures."""
+    return _prompt_text([RETURNS_RULE], style=_("Be short and upbeat."))
+
+
+def _prompt_text(refund_rules: Sequence[object], style: str) -> str:
     sections = {
         _("Role"): _("You are the support agent of Demo Shop, which exists only in this demo."),
-        _("Refunds"): "\n".join(refund_rules),
+        _("Refunds"): "\n".join(map(str, refund_rules)),
         _("Privacy"): str(PRIVACY_RULE),
         _("Style"): style,
     }

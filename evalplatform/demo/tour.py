@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlencode
 
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from evalplatform.demo import story
 from evalplatform.demo.models import Demo
+from monitoring.models import HourlyTally, Monitor, Problem
+from monitoring.selectors.alerts import open_alerts
+from trajectories.deployments import PRODUCTION
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class TourStop:
 def stops(demo: Demo) -> list[TourStop]:
     relapse = demo.prompt.versions.filter(number=3).first() if demo.prompt else None
     candidates = [
+        *_stops_in_production(demo.app),
         TourStop(
             title=_("A failed refund"),
             text=_(
@@ -35,7 +41,7 @@ def stops(demo: Demo) -> list[TourStop]:
         TourStop(
             title=_("A blocked release"),
             text=_(
-                "Version 2 added a rule and is live. Version 3 drops it, so the gate refuses to publish it."
+                "Version 3 mends the tone, but drops the rule that version 2 added, so the gate refuses it."
             ),
             path=relapse.get_verdict_url() if relapse else "",
         ),
@@ -61,10 +67,44 @@ def stops(demo: Demo) -> list[TourStop]:
     return [stop for stop in candidates if stop.path]
 
 
+def _stops_in_production(app: str) -> list[TourStop]:
+    # A demo that an earlier release loaded has no traffic.
+    if not app:
+        return []
+    alerts = open_alerts(app)
+    refund_problems = Problem.objects.filter(app=app, environment=PRODUCTION, subject=story.REFUND)
+    query = urlencode({"app": app})
+    return [
+        TourStop(
+            title=_("An alert"),
+            text=_("Answers have turned rude. The alert names version 2 of the prompt, and leads to one."),
+            path=alerts[0].url if alerts else "",
+        ),
+        TourStop(
+            title=_("The shop's week"),
+            text=_("Its fee, thumbs and problems beside the week before, in production and in staging."),
+            path=f"{reverse('admin:index')}?{query}#overview",
+        ),
+        TourStop(
+            title=_("A monitor"),
+            text=_("A scripted judge checks that each answer is polite. No case did."),
+            path=_path_of(Monitor.objects.filter(app=app).order_by("pk").first()),
+        ),
+        TourStop(
+            title=_("A problem"),
+            text=_("Failed refunds have one cause, and were grouped with no set-up."),
+            path=_path_of(refund_problems.first()),
+        ),
+    ]
+
+
 def _path_of(row: Any) -> str:
     return row.get_absolute_url() if row else ""
 
 
 def panel(request: HttpRequest) -> dict[str, Any]:
     demo = Demo.objects.filter(is_loaded=True).first()
-    return {"stops": stops(demo) if demo else []}
+    if not demo:
+        return {}
+    has_own_traffic = bool(demo.app) and HourlyTally.objects.exclude(app=demo.app).exists()
+    return {"stops": stops(demo), "is_folded": has_own_traffic}

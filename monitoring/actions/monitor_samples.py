@@ -62,7 +62,7 @@ def send_monitor_sample(
     batch = ReviewBatch(
         source_kind=SAMPLE_SOURCE,
         source_id=drawn.pk,
-        board=DefaultBoard(key=f"monitor-check-{check.pk}", name=board_name),
+        board=DefaultBoard(key=check.board_key, name=board_name),
         candidates=candidates,
         rubric=check.score_name,
         refuse_if_erased=partial(refuse_if_deleted, list(verdicts)),

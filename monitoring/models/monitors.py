@@ -88,6 +88,11 @@ class MonitorCheck(models.Model):
     def __str__(self) -> str:
         return self.score_name
 
+    @property
+    def board_key(self) -> str:
+        """The review board that gets its samples is known by this."""
+        return f"monitor-check-{self.pk}"
+
     def scores(self) -> ScoreQuerySet:
         return self.monitor.all_scores().filter(name=self.score_name, subject_kind=SPAN)
 

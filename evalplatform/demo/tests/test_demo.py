@@ -1,20 +1,26 @@
 import io
+from datetime import timedelta
 
 import pytest
 from django.apps import apps
 from django.core.management import CommandError, call_command
-from django.utils import translation
+from django.utils import timezone, translation
 
 from evalplatform.core.actions.users import new_setup_secret
 from evalplatform.demo import loading
 from evalplatform.demo.management.commands import demo as command
 from evalplatform.demo.models import Demo
 from evalplatform.gateway.protocol import scripted
-from evalplatform.review.models import Item, Label, Vote
+from evalplatform.review.models import Item, Label, RandomSample, Vote
+from evalplatform.scoring.models import Score
 from evalplatform.usage.models import LedgerEntry
 from evalplatform.webhooks.messages import WebhookEvent
 from evalplatform.webhooks.models import Delivery, Webhook
+from monitoring.alerting.checking import check_for_a_while
+from monitoring.models import Problem
+from monitoring.selectors.alerts import open_alerts
 from prompts.actions.previews import start_preview
+from tests.support.production import Production, chat
 from tests.support.stored_traces import empty_search_index
 from tests.support.working import work
 
@@ -31,6 +37,8 @@ BOOKKEEPING = {
     "Guideline",
     "Rubric",
     "Currency",
+    "CountingLock",
+    "CountedPrice",
 }
 
 
@@ -89,8 +97,37 @@ def test_the_gate_blocks_in_silence_after_a_killed_load_and_removal_leaves_nothi
     assert new_setup_secret()
 
 
-def test_the_teams_report_and_desk_leave_it_out_unless_it_is_asked_for(demo, api, pages):
-    assert "?demo=true" in demo()
+def test_its_story_keeps_and_the_teams_figures_leave_it_out_unless_it_is_asked_for(
+    demo, api, pages, monkeypatch
+):
+    tour = demo()
+    assert "?demo=true" in tour
+    assert "10. Items to review" in tour
+
+    production = Production(api)
+    overview = production.get("overview/")
+    (shop,) = overview["apps"]
+    alert = overview["alerts"][0]
+    assert overview["environments"] == ["production", "staging"]
+    assert (alert["metric"], alert["suspects"][0]["value"]) == (
+        "score:polite (scripted judge)",
+        "demo-support@2",
+    )
+    assert {top["problem"]["kind"] for top in shop["problems"]} == {"monitor", "feedback", "tool_error"}
+    later = timezone.now() + timedelta(days=10)
+    with monkeypatch.context() as patch:
+        patch.setattr(timezone, "now", lambda: later)
+        check_for_a_while()
+        ten_days_on = production.get("overview/")
+    assert ten_days_on["alerts"] == overview["alerts"]
+    assert [top["problem"] for top in ten_days_on["apps"][0]["problems"]] == [
+        top["problem"] for top in shop["problems"]
+    ]
+
+    production.send(chat("ours"))
+    overview = production.get("overview/")
+    assert ([week["app"] for week in overview["apps"]], overview["alerts"]) == (["shop"], [])
+    assert production.get("production/")["conversations"] == 1
 
     def report(query=""):
         figures = api.get(f"/api/v1/release-report/{query}").json()
@@ -119,16 +156,22 @@ def test_in_chinese_and_what_users_made_of_it_goes_only_when_forced(demo, api):
     post("prompts/", name="mine", text="Mine", model="demo-brief", evalset=found.evalset_id)
     lab = post("labs/", name="mine", model="demo-thorough", user_prompt="Hi")
     post("review-items/", source="session", source_id=found.session_id, board="mine")
+    post("review-samples/", filters={"app": "demo-shop"}, size=2)
+    post("scores/thumbs/", span=found.trajectory.outline.turns[0].span, value=False)
+    refunds = Problem.objects.get(environment="production", subject="refund_order")
+    post(f"problems/{refunds.pk}/cases/", evalset=post("evalsets/", name="own")["id"], rubrics=["Honest."])
+    assert open_alerts()[0].suspects[0].value == "demo-support@2"
     before = census()
-    with pytest.raises(CommandError, match=r"Nothing was.*\(prompt versions: 1; items sent to review: 3\)"):
+    additions = r"prompt versions: 1; items sent to review: 5; scores and picks: 1"
+    with pytest.raises(CommandError, match=rf"Nothing was.*\({additions}\)"):
         demo("--remove")
     assert census() == before
 
     kept = demo("--remove", "--force")
     assert all(name in kept for name in (found.evalset.name, "demo-brief", "demo-thorough"))
     assert "demo-careless" not in kept
-    assert not Item.objects.exists()
+    assert not any(model.objects.exists() for model in (Item, Problem, RandomSample, Score))
     assert [prompt["name"] for prompt in api.get("/api/v1/prompts/").json()["results"]] == ["mine"]
     assert "scripted answer" in post(f"labs/{lab['id']}/runs/")["output"]
     loading.DemoLoader(Demo.objects.get()).set_up()
-    assert Demo.objects.get().provider.models.count() == 3
+    assert Demo.objects.get().provider.models.count() == 4
