@@ -130,7 +130,9 @@ class Occurrence(models.Model):
         return f"{self.problem_id}: {self.trajectory_id}, {self.turn}"
 
     def get_absolute_url(self) -> str:
-        return reverse("admin:trajectories_turn", args=[self.trajectory_id, self.turn])
+        url = reverse("admin:trajectories_turn", args=[self.trajectory_id, self.turn])
+        # A score is about the answer, which stands below the turn's input.
+        return f"{url}#model-output" if self.score_id else url
 
 
 class ProblemCase(models.Model):

@@ -177,7 +177,7 @@ def test_scores_that_come_later_open_an_alert_that_leads_to_a_failing_turn(produ
     assert (alert["metric"], alert["before"]["value"], alert["after"]["value"]) == ("score:thumbs", 0.02, 1)
     assert "support@2: 100.0% (72.2% to 100.0%), against 2.0%" in alert["what_changed"]
     detail = production.get(f"alerts/{alert['id']}/")
-    assert detail["turn_url"] == Trajectory.objects.get(external_id="talk-59").turn_url(1)
+    assert detail["turn_url"] == Trajectory.objects.get(external_id="talk-59").turn_url(1) + "#model-output"
     assert len(production.listed_at(detail["conversations_url"])) == 10
     assert alerts(kind="new_problem")[0]["suspects"][0]["value"] == "support@2"
 

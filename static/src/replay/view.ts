@@ -265,4 +265,7 @@ export async function showTrajectory() {
   addEventListener("popstate", () => void open(turnInAddress()));
   history.replaceState(null, "", address(turnInAddress()) + location.hash);
   await open(turnInAddress());
+  // The browser looked for this anchor before the turn was drawn.
+  if (location.hash === "#model-output")
+    document.getElementById("model-output")?.scrollIntoView({ block: "center" });
 }
