@@ -28,7 +28,7 @@ main()
 """
 
 
-def overview(site: Installation) -> Figure:
+def overview(site: Installation) -> Iterator[Figure]:
     command = [sys.executable, "-m", "benchmarks.counted_rows", str(TURNS)]
     filled = subprocess.run(command, env=django_environment(site), check=True, stdout=subprocess.PIPE)
     rows = json.loads(filled.stdout)
@@ -36,7 +36,11 @@ def overview(site: Installation) -> Figure:
     times = [seconds_taken(site.get, path) for _ in range(5)]
     report = site.get(path)
     assert (report["conversations"], report["calls"]) == (rows["conversations"], TURNS)
-    return Figure("overview of 1,000,000 turns over 30 days, worst of 5", max(times), 1, "s", listed(times))
+    yield Figure("overview of 1,000,000 turns over 30 days, worst of 5", max(times), 1, "s", listed(times))
+
+    times = [seconds_taken(site.get, "overview/") for _ in range(5)]
+    assert all(app["problems"] for app in site.get("overview/")["apps"])
+    yield Figure("the home page's figures with those turns, worst of 5", max(times), 1, "s", listed(times))
 
 
 def seconds_to_problem(site: Installation, number: int) -> float:
@@ -100,6 +104,6 @@ def measure(site: Installation, provider_url: str) -> Iterator[Figure]:
     yield Figure(
         "a failed tool's span until its webhook is queued, worst of 3", max(times), 60, "s", listed(times)
     )
-    yield overview(site)
+    yield from overview(site)
     site.server.stop()
     yield ingest_slowdown(site)

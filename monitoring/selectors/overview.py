@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Count, Max, QuerySet
+from django.db.models import Count, Max, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -129,10 +129,11 @@ def _conversations_in(apps: Sequence[str], environment: str, period: Period) -> 
 
 
 def _busiest_first(apps: Sequence[str], environment: str, week: Period, previous: Period) -> list[str]:
-    """Returns the apps that had traffic in either week, by their conversations in both."""
+    """Returns the apps that had traffic in either week, by this week's conversations."""
     rows = _conversations_in(apps, environment, Period(previous.since, week.until))
-    counted = rows.values_list("app").annotate(count=Count("*")).order_by("-count", "app")
-    return [app for app, _count in counted]
+    this_week = Count("ended_at", filter=Q(ended_at__gte=week.since))
+    counted = rows.values_list("app").annotate(count=this_week)
+    return [app for app, _count in counted.order_by("-count", "app")]
 
 
 def _app_weeks(

@@ -1,4 +1,4 @@
-/** Draws an alert in a few lines, for the list of alerts and the home page. */
+/** Draws an alert in a few lines, for the list of alerts. */
 import { html, nothing } from "lit-html";
 
 import { moment } from "../shared/format";

@@ -18,7 +18,8 @@ function alertItem(alert: AlertRow) {
       </h3>
       <span class="ep-muted">${alert.app} · ${alert.environment}</span>
     </div>
-    <p>${alert.summary} ${alert.what_changed}</p>
+    <p>${alert.summary}</p>
+    <p class="ep-footnote">${alert.what_changed}</p>
   </li>`;
 }
 

@@ -199,5 +199,8 @@ export function showOverview() {
 
   addEventListener("popstate", load);
   document.addEventListener("visibilitychange", loadIfSeen);
-  void load();
+  void load().then(() => {
+    // The browser looked for this anchor while it was still empty.
+    if (location.hash === "#overview") document.getElementById("overview")!.scrollIntoView();
+  });
 }

@@ -57,7 +57,9 @@ function seriesOptions({ label, tone = "accent", shape = "bars" }: ChartSeries, 
   if (shape === "dashed")
     return { ...shared, width: 1.5, dash: [4, 4], points: { size: 3, fill: colour(tone) } };
   const paths = uPlot.paths.bars!({ size: [0.65, 40], radius: [0.15, 0] });
-  return { ...shared, width: 0, fill: colour(tone), paths, points: { show: false } };
+  // A line must show through the bars.
+  const fill = `color-mix(in srgb, ${colour(tone)} 60%, transparent)`;
+  return { ...shared, width: 0, fill, paths, points: { show: false } };
 }
 
 type Writer = (value: number | null) => string;
@@ -76,7 +78,7 @@ function plotOptions(chart: TimeChart, width: number): uPlot.Options {
     width,
     height: chart.height ?? HEIGHT,
     padding: [10, 12, 0, 0],
-    cursor: { y: false, drag: { x: false, y: false } },
+    cursor: { x: false, y: false, drag: { x: false, y: false } },
     scales: {
       x: { time: false, range: [-0.5, labels.length - 0.5] },
       y: { range: (_plot, _least, most) => [0, most > 0 ? most * 1.05 : 1] },
