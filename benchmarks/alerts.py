@@ -147,9 +147,10 @@ def simulations() -> Iterator[Figure]:
         "16 times the fee in a fifth", fees(), fees(16, 0.2), history=1000, limit=200, min_ratio=FEE_RATIO
     )
     yield false_alerts("latency with a daily swing", latencies(), min_ratio=LATENCY_RATIO)
-    yield delay(
-        "twice the latency", latencies(), latencies(2), history=1000, limit=200, min_ratio=LATENCY_RATIO
-    )
+    # These begin at the fastest time of day, which hides a doubling until the day's slower half.
+    for factor, limit in [(3, 100), (2, 720)]:
+        what = f"{factor} times the latency"
+        yield delay(what, latencies(), latencies(factor), history=1000, limit=limit, min_ratio=LATENCY_RATIO)
     yield from silences()
 
 

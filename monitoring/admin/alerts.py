@@ -25,8 +25,6 @@ from trajectories.models import Mark
 
 @admin.register(Alert)
 class AlertAdmin(PageAdmin):
-    bundle = "alerts"
-
     def get_urls(self) -> list[Any]:
         view = self.admin_site.admin_view(self.alert_view)
         return [*super().get_urls(), re_path(r"^(\d{1,18})/$", view, name="monitoring_alert_change")]
@@ -37,8 +35,11 @@ class AlertAdmin(PageAdmin):
         alert = get_object_or_404(Alert, pk=pk)
         return render_app(request, "alert", _("Alert %(id)d") % {"id": alert.pk}, id=alert.pk)
 
-    def page_data(self) -> dict[str, Any]:
-        return {"thresholds": reverse("admin:monitoring_threshold_changelist")}
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        thresholds = reverse("admin:monitoring_threshold_changelist")
+        return render_app(request, "alerts", _("Alerts"), thresholds=thresholds)
 
 
 def _with_current(choices: list[tuple[str, str]], current: str) -> list[tuple[str, str]]:

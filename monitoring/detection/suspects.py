@@ -104,8 +104,8 @@ def _is_cleared(trait: Trait, better: list[Trait], traffic: TrafficAround) -> bo
     """A value is cleared if it has run without any better suspect, and did no worse than usual then."""
     if not better:
         return False
-    alone = []
-    usual = []
+    alone: list[Reading] = []
+    usual: list[Reading] = []
     for reading in [*traffic.before, *traffic.after]:
         if reading.traits.isdisjoint(better):
             (alone if trait in reading.traits else usual).append(reading)

@@ -71,9 +71,8 @@ class AlertDetail(AlertRow):
 
 def alert_detail(alert: Alert) -> AlertDetail:
     evidence = alert.evidence
-    fields = vars(alert_row(alert)) | {
-        "suspects": [_suspect_detail(alert, each) for each in evidence.suspects]
-    }
+    fields = dict(vars(alert_row(alert)))
+    fields["suspects"] = [_suspect_detail(alert, suspect) for suspect in evidence.suspects]
     return AlertDetail(
         **fields,
         closing_note=str(CloseReason(alert.close_reason).label) if alert.close_reason else None,

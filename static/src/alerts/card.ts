@@ -14,9 +14,9 @@ export function alertCard(alert: AlertRow) {
   const whatChanged = alert.suspects.length
     ? html`<strong>${alert.what_changed}</strong>`
     : alert.what_changed;
-  return html`<div class="ep-entry ep-alert" data-tone=${alert.status === "open" ? "error" : nothing} data-alert=${alert.id}>
+  return html`<div class="ep-entry" data-tone=${alert.status === "open" ? "error" : nothing} data-alert=${alert.id}>
     <p class="ep-row ep-spread">
-      <a class="ep-link ep-problem-title" href=${alert.url}><strong>${alert.title}</strong></a>
+      <a class="ep-link ep-problem-title" href=${alert.url}>${alert.title}</a>
       <span class="ep-row">
         <span class="ep-muted">${alert.app} · ${alert.environment} · ${moment(alert.opened_at)}</span>
         ${alertBadge(alert)}
