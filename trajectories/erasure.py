@@ -163,7 +163,7 @@ def _find_turns(erasure: Erasure) -> None:
 
 
 def _user_messages(trajectory: Trajectory) -> set[str]:
-    texts = set()
+    texts: set[str] = set()
     # Turns that carry one history on share its list of messages.
     list_ids = {turn.input for turn in trajectory.outline.turns if turn.input}
     for chunk in chunks(sorted(list_ids)):
