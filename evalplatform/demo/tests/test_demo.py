@@ -175,3 +175,11 @@ def test_in_chinese_and_what_users_made_of_it_goes_only_when_forced(demo, api):
     assert "scripted answer" in post(f"labs/{lab['id']}/runs/")["output"]
     loading.DemoLoader(Demo.objects.get()).set_up()
     assert Demo.objects.get().provider.models.count() == 4
+
+
+def test_a_teams_own_app_of_that_name_is_left_alone(demo, api):
+    Production(api).send(chat("ours"), app="demo-shop")
+    before = census()
+    with pytest.raises(CommandError, match="which one of your apps has"):
+        demo()
+    assert census() == before
