@@ -56,7 +56,7 @@ def store_failures(chance: random.Random, conversations: list[CountedConversatio
     for app in {conversation.app for conversation in conversations}:
         for number in range(PROBLEMS_EACH):
             cause = {"app": app, "environment": "production", "kind": "tool_error", "subject": str(number)}
-            problems[app, number] = Problem.objects.get_or_create(key=f"{app}-{number}", **cause)[0]
+            problems[app, number] = Problem.objects.get_or_create(key=f"{app}-{number}", defaults=cause)[0]
     occurrences = []
     for conversation in conversations:
         if conversation.marks:

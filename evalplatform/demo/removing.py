@@ -116,7 +116,8 @@ def _forget_copied_turns(conversations: QuerySet[Trajectory]) -> None:
     turns = StoredSpan.objects.filter(trajectory__in=conversations).values("pk")
     records = CopiedSource.objects.filter(kind="turn", source_id__in=turns)
     for model in (Case, Lab, Session):
-        records = records.exclude(source_id__in=model.objects.filter(source_kind="turn").values("source_id"))
+        copied_turns: QuerySet = model.objects.filter(source_kind="turn").values("source_id")
+        records = records.exclude(source_id__in=copied_turns)
     records.delete()
 
 
