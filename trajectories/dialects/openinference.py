@@ -23,7 +23,9 @@ def read(span: Span) -> Step | None:
     kind = text_of(span.attributes, "openinference.span.kind").upper()
     if not kind:
         return None
-    attributes = {name: value for name, value in span.attributes.items() if value != HIDDEN}
+    attributes = span.attributes
+    if HIDDEN in attributes.values():
+        attributes = {name: value for name, value in attributes.items() if value != HIDDEN}
     if kind == "LLM":
         return _read_call(span, attributes)
     if kind == "TOOL":
@@ -105,7 +107,7 @@ def _read_output(step: Step, attributes: dict[str, Any]) -> None:
     if not has_whole_response:
         flattened = numbered_groups(attributes, "llm.output_messages")
         step.output = read_reply([_message(entry) for entry in flattened])
-    bodies.read_response(step, attributes.get("output.value"))
+    bodies.read_response(step, attributes.get("output.value"), response)
     step.model = text_of(attributes, "llm.model_name") or text_of(response, "model") or step.model
 
 

@@ -138,11 +138,18 @@ def _log_record(batch: SpanBatch, encoded: bytes, resource: dict[str, Any]) -> L
 
 
 def _text(encoded: bytes) -> str:
-    return encoded.decode(errors="replace")
+    return encoded.decode("utf-8", "replace")
 
 
 def _pairs(batch: SpanBatch, pairs: Collection[Any], depth: int = MAX_NESTING) -> dict[str, Any]:
-    return {_text(pair.key): _value(batch, pair.value, depth) for pair in batch.counted(pairs)}
+    values = {}
+    for pair in batch.counted(pairs):
+        value = pair.value
+        # Nearly every value is a text, and to ask for its kind would take longer than to read it.
+        text = value.string_value
+        name = pair.key.decode("utf-8", "replace")
+        values[name] = text.decode("utf-8", "replace") if text else _value(batch, value, depth)
+    return values
 
 
 def _value(batch: SpanBatch, value: Any, depth: int) -> Any:

@@ -5,10 +5,10 @@ from typing import Any
 
 from evalplatform.chat.messages import Message
 from evalplatform.core.text.canonical import as_text, parsed
-from evalplatform.usage.counts import Tokens, normalise, reported_cost_usd
+from evalplatform.usage.counts import MAX_COUNT, Tokens, normalise, reported_cost_usd
 from trajectories.parsing.json_access import as_dict, as_list, as_number, first_list, first_of, text_of
 from trajectories.parsing.messages import read_messages, read_reply
-from trajectories.parsing.steps import ParsedDocument, Step
+from trajectories.parsing.steps import NO_TOKENS, ParsedDocument, Step
 
 CONTENT_FIELDS = ("messages", "input", "contents", "prompt", "prompts")
 SYSTEM_FIELDS = ("system", "instructions", "system_instruction", "systemInstruction")
@@ -64,9 +64,13 @@ def system_messages(instructions: Any) -> list[Message]:
     return read_messages([{"role": "system", "content": content}])
 
 
-def read_response(step: Step, body: Any) -> None:
-    """Reads a response, or a bare reply, into the fields that the step does not have yet."""
-    fields = as_dict(body)
+def read_response(step: Step, body: Any, fields: dict[str, Any] | None = None) -> None:
+    """Reads a response, or a bare reply, into the fields that the step does not have yet.
+
+    A caller that has parsed the body already passes its `fields` too.
+    """
+    if fields is None:
+        fields = as_dict(body)
     choice = _first_choice(fields)
     # In a span, JSON may be the model's own answer, which is free to have an `error` or `choices`.
     is_envelope = (
@@ -126,12 +130,11 @@ def _as_reply(reply: Any) -> Message | None:
 
 
 def _read_spending(step: Step, body: dict[str, Any]) -> None:
-    tokens = read_usage(body)
-    if step.tokens == Tokens():
-        step.tokens = tokens
-    elif tokens.cache_write_1h_tokens:
+    if step.tokens == NO_TOKENS:
+        step.tokens = read_usage(body)
+    elif step.tokens.cache_write_tokens and (for_an_hour := read_usage(body).cache_write_1h_tokens):
         # A span's own counts seldom say how long the cache was written for.
-        step.tokens = with_one_hour_writes(step.tokens, tokens.cache_write_1h_tokens)
+        step.tokens = with_one_hour_writes(step.tokens, for_an_hour)
     if step.cost_usd is None:
         step.cost_usd = read_cost(body)
 
@@ -246,6 +249,10 @@ def _read_document(entry: Any) -> ParsedDocument:
     )
 
 
+def _is_count(number: float) -> bool:
+    return number.is_integer() and 0 <= number <= MAX_COUNT
+
+
 def tokens_from_counts(
     *, inputs: Any, outputs: Any, cache_read: Any = None, cache_write: Any = None, reasoning: Any = None
 ) -> Tokens:
@@ -253,7 +260,10 @@ def tokens_from_counts(
     inputs = as_number(inputs)
     outputs = as_number(outputs)
     if inputs is None and outputs is None:
-        return Tokens()
+        return NO_TOKENS
+    has_only_totals = not (cache_read or cache_write or reasoning)
+    if has_only_totals and inputs and outputs and _is_count(inputs) and _is_count(outputs):
+        return Tokens(int(inputs), 0, 0, int(outputs), 0)
     cache_read = as_number(cache_read)
     cache_write = as_number(cache_write)
     cached = (cache_read or 0) + (cache_write or 0)

@@ -26,6 +26,8 @@ PARTS_BY_KEY = {
     "reasoningContent": "reasoning",
     "cachePoint": "cache_point",
 }
+CALLING_FIELDS = {"role", "content", "tool_calls"}
+RESULT_FIELDS = {"role", "content", "tool_call_id"}
 CALL_ENDINGS = ("_call", "tool_use", "tool-call")
 RESULT_ENDINGS = ("tool_result", "tool-result", "_call_response", "_call_output")
 VERCEL_OUTPUTS = {"text", "json", "content", "error-text", "error-json"}
@@ -56,6 +58,9 @@ def _as_items(value: Any) -> list[Any]:
 
 def read_reply(items: Any) -> Message | None:
     """Reads a reply as one assistant message, however many items it came as."""
+    usual = _read_usual(items)
+    if usual and usual.role == "assistant":
+        return usual
     messages = read_messages(items, "assistant")
     return _joined(messages) if messages else None
 
@@ -116,11 +121,21 @@ def _is_pair(item: Any) -> bool:
     return isinstance(item[0], str) and item[0] in KNOWN_ROLES
 
 
-def _is_plain(item: Any) -> bool:
-    """Tells whether this is only a role and a text, as most messages are, which then need no taking apart."""
-    if not isinstance(item, dict) or len(item) != 2:
-        return False
-    return item.get("role") in ("system", "user", "assistant") and isinstance(item.get("content"), str)
+def _read_usual(item: Any) -> Message | None:
+    """Reads OpenAI's three usual forms, which need no taking apart: a text, tool calls, and a result."""
+    if not isinstance(item, dict):
+        return None
+    role = item.get("role")
+    content = item.get("content")
+    has_text = isinstance(content, str)
+    if has_text and len(item) == 2 and role in ("system", "user", "assistant"):
+        return Message(role, item["content"])
+    if has_text and role == "tool" and item.keys() == RESULT_FIELDS:
+        return Message(role, item["content"], call_id=as_text(item["tool_call_id"]))
+    if (has_text or content is None) and role == "assistant" and item.keys() <= CALLING_FIELDS:
+        calls = [_read_call(as_dict(entry)) for entry in as_list(item.get("tool_calls"))]
+        return Message(role, content or "", calls=tuple(calls))
+    return None
 
 
 def _is_model_item(item: dict[str, Any]) -> bool:
@@ -245,8 +260,8 @@ def _read_parts(content: Any) -> _MessageParts:
 
 def _read_item(item: Any, default_role: str) -> list[Message]:
     """Reads one recorded message. Each tool result inside it becomes a message of its own."""
-    if _is_plain(item):
-        return [Message(item["role"], item["content"])]
+    if message := _read_usual(item):
+        return [message]
     if _is_pair(item):
         item = {"role": item[0], "content": item[1]}
     elif isinstance(item, dict) and item.keys() == {"parts"}:

@@ -7,6 +7,7 @@ from evalplatform.chat.messages import Message
 from evalplatform.usage.counts import Tokens
 
 SpanKind = Literal["call", "tool", "retrieval", "agent", "other"]
+NO_TOKENS = Tokens()
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Step:
     name: str = ""
     """This is the name of the tool, the retriever or the agent."""
     error: str = ""
-    tokens: Tokens = field(default_factory=Tokens)
+    tokens: Tokens = NO_TOKENS
     cost_usd: float | None = None
 
     model: str = ""

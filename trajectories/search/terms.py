@@ -9,9 +9,10 @@ import unicodedata
 from evalplatform.core.text.word_diff import UNSPACED
 
 MAX_TERM_LENGTH = 40
+MIN_BASE64_LENGTH = 256
 # The first group is a run of a script that has no spaces. The second is a number, a word or an emoji.
 _TERM = re.compile(rf"([{UNSPACED}]+)|(\d+|[^\W\d_{UNSPACED}]+|[\u2600-\u27bf\U0001f300-\U0001faff])")
-_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{256,}")
+_BASE64 = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{MIN_BASE64_LENGTH},}}")
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt]|(?=[\"/]))")
 
 
@@ -41,10 +42,14 @@ def terms_of(text: str) -> list[str]:
 
     Chinese has no spaces, so it gives each pair of characters, and the last character of each run.
     """
-    text = normalised(_BASE64.sub(" ", text))
+    if len(text) >= MIN_BASE64_LENGTH:
+        text = _BASE64.sub(" ", text)
     terms = []
-    for run, word in _TERM.findall(text):
-        terms += _terms_in(run, word)
+    for run, word in _TERM.findall(normalised(text)):
+        if word:
+            terms.append(word[:MAX_TERM_LENGTH])
+        else:
+            terms += _terms_in(run, word)
     return terms
 
 

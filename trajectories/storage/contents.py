@@ -30,6 +30,8 @@ class ContentLoader:
 
     def load(self, ids: Iterable[int | None]) -> None:
         missing = {pk for pk in ids if pk and pk not in self._values}
+        if not missing:
+            return
         for pk, data in rows_among(Content.objects.all(), "pk", missing, "pk", "data"):
             self._values[pk], self._children[pk] = unpack(data)
         if not missing <= self._values.keys():

@@ -11,15 +11,16 @@ from typing import Any
 from evalplatform.chat.messages import Message, ToolCall
 from evalplatform.core.text.canonical import parsed
 from evalplatform.core.text.cleaning import excerpt, storable
-from evalplatform.usage.counts import Tokens
 from trajectories.deployments import tags_of
 from trajectories.parsing import provider_state
-from trajectories.parsing.steps import ParsedSpan, Span, SpanEvent, Step
+from trajectories.parsing.steps import NO_TOKENS, ParsedSpan, Span, SpanEvent, Step
 from trajectories.storage import fingerprints
-from trajectories.storage.pieces import Piece, PiecePacker
+from trajectories.storage.pieces import MIN_SHARED_LENGTH, Piece, PiecePacker, compact_encoder
 from trajectories.storage.summaries import CAPTURE_OFF, KEPT_BY_PROVIDER, MAX_LABEL, TRUNCATED
 
-MIN_SPLIT_LENGTH = 512
+MIN_SPLIT_LENGTH = 1024
+# These hold a span's own request and response. No other span repeats them, so a short one gets no piece.
+OWN_BODIES = ("input.value", "output.value")
 MAX_ERROR_LENGTH = 1000
 MAX_COST_USD = 1e6
 JSON_STYLES: list[dict[str, Any]] = [
@@ -32,15 +33,12 @@ JSON_STYLES: list[dict[str, Any]] = [
 ]
 """These are the ways in which exporters write JSON. A style is stored by its position, so only append."""
 STYLE_ENCODERS = [json.JSONEncoder(**style) for style in JSON_STYLES]
-NO_TOKENS = Tokens()
 
 PackedSummary = dict[str, Any]
 """This is the JSON of a `SpanSummary` before it is saved, with a piece in place of each content id."""
 
 
-encode_summary = json.JSONEncoder(
-    separators=(",", ":"), ensure_ascii=False, default=lambda piece: piece.id
-).encode
+encode_summary = compact_encoder(lambda piece: piece.id)
 """This returns the stored JSON of a `PackedSummary` whose pieces have been saved."""
 
 
@@ -50,7 +48,8 @@ def pieces_in(summary: PackedSummary) -> list[Piece]:
 
 def as_label(text: str) -> str:
     """Returns a name or an id as it is stored: cut to length, with nothing that a database refuses."""
-    return storable(text[:MAX_LABEL]) if text else ""
+    label = text[:MAX_LABEL] if text else ""
+    return label if label.isprintable() else storable(label)
 
 
 def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
@@ -162,15 +161,17 @@ class SpanPacker(PiecePacker):
         if piece := self._by_message.get(message):
             return piece
         calls = [self._tool_call(call) for call in message.calls]
-        fields: dict[str, Any] = {
-            "text": self.text(message.text, searchable=True),
-            "reasoning": self.text(message.reasoning, searchable=True),
-            "reasoning_items": [self.text(item) for item in provider_state.reasoning_items_of(message)],
-            "calls": calls,
-            "attachments": [{"kind": file.kind, "url": self.text(file.url)} for file in message.attachments],
-            "call_id": as_label(message.call_id),
-            "name": as_label(message.name),
-        }
+        fields: dict[str, Any] = {"text": self.text(message.text, searchable=True)}
+        if message.reasoning or message.provider_state:
+            fields["reasoning"] = self.text(message.reasoning, searchable=True)
+            items = provider_state.reasoning_items_of(message)
+            fields["reasoning_items"] = [self.text(item) for item in items]
+        fields["calls"] = calls
+        if attachments := message.attachments:
+            fields["attachments"] = [{"kind": file.kind, "url": self.text(file.url)} for file in attachments]
+        if message.call_id or message.name:
+            fields["call_id"] = as_label(message.call_id)
+            fields["name"] = as_label(message.name)
         if message.role == "tool":
             fields["outcome"] = fingerprints.outcome_of(message)
         if message.role == "system":
@@ -217,13 +218,22 @@ class SpanPacker(PiecePacker):
         values = {}
         styles = {}
         for name, value in attributes.items():
-            if isinstance(value, str) and len(value) >= MIN_SPLIT_LENGTH and value not in self._by_text:
+            if not isinstance(value, str):
+                values[name] = self.split(value)
+            elif len(value) < MIN_SHARED_LENGTH:
+                values[name] = value
+            elif value in self._by_text:
+                values[name] = self._by_text[value]
+            elif len(value) < MIN_SPLIT_LENGTH:
+                values[name] = value if name in OWN_BODIES else self.text(value)
+            else:
                 document = parsed(value)
                 style = None if document is value else _style_of(document, value)
-                if style is not None:
+                if style is None:
+                    values[name] = self.text(value)
+                else:
                     styles[name] = style
-                    value = document
-            values[name] = self.split(value)
+                    values[name] = self.split(document)
         if styles:
             return {"attributes": values, "styles": styles}
         return {"attributes": values}

@@ -9,18 +9,30 @@ import hashlib
 import json
 import math
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 # Below these, a reference or a zlib header costs more than it saves.
 MIN_SHARED_LENGTH = 64
-MIN_COMPRESSED_BYTES = 128
+MIN_COMPRESSED_BYTES = 256
 MAX_SHORT_BYTES = 2048
 # A longer list is a tool's data and no history, and a row for each item would take seconds to store.
 MAX_SHARED_ITEMS = 5000
 # No JSON begins with this byte.
 ZLIB_FIRST_BYTE = b"x"
 DIGEST_BYTES = 16
+
+
+def compact_encoder(default: Callable[[Any], Any]) -> Callable[[Any], str]:
+    """Returns a function that writes compact JSON, with `default` as in `json.dumps`.
+
+    `JSONEncoder.encode` sets its C encoder up again for each value, which takes as long as a small value.
+    """
+    make_encoder = json.encoder.c_make_encoder  # type: ignore[attr-defined]
+    # There is no check for circles and no indent. Keys are neither sorted nor skipped, and NaN is allowed.
+    encode = make_encoder(None, default, json.encoder.encode_basestring, None, ":", ",", False, False, True)
+    return lambda value: "".join(encode(value, 0))
 
 
 def compress(plain: bytes) -> bytes:
@@ -42,7 +54,7 @@ class Ref:
 _ref = functools.lru_cache(2**14)(Ref)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Piece:
     """A piece of content on its way to the database. It has its id once it has been saved."""
 
@@ -56,7 +68,7 @@ class Piece:
     def packed(self) -> bytes:
         """Returns the bytes that are stored. The children must have their ids by now."""
         if not self._packed:
-            child_ids = b" ".join(b"%d" % child.id for child in self.children)
+            child_ids = b" ".join([b"%d" % child.id for child in self.children])
             plain = self.encoded + b"\n" + child_ids
             self._packed = compress(plain) if len(plain) >= MIN_COMPRESSED_BYTES else plain
         return self._packed
@@ -105,8 +117,7 @@ class PiecePacker:
         self._by_text: dict[str, Piece] = {}
         self._by_json: dict[str, Piece] = {}
         self._children: list[Piece] = []
-        encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=self._placeholder)
-        self._encode = encoder.encode
+        self._encode = compact_encoder(self._placeholder)
 
     def _placeholder(self, child: Piece) -> float:
         """The encoder calls this for each piece inside the value that it is encoding."""
@@ -118,11 +129,13 @@ class PiecePacker:
         children: list[Piece] = []
         self._children = children
         encoded = self._encode(value).encode("utf-8", "surrogatepass")
-        child_digests = b"".join([child.digest for child in children])
-        digest = hashlib.sha256(encoded + child_digests).digest()[:DIGEST_BYTES]
-        if digest not in self.pieces:
-            self.pieces[digest] = Piece(digest, encoded, children)
-        piece = self.pieces[digest]
+        hashed = encoded
+        if children:
+            hashed += b"".join([child.digest for child in children])
+        digest = hashlib.sha256(hashed).digest()[:DIGEST_BYTES]
+        piece = self.pieces.get(digest)
+        if piece is None:
+            piece = self.pieces[digest] = Piece(digest, encoded, children)
         if searchable:
             piece.is_searchable = True
         return piece

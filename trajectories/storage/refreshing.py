@@ -4,6 +4,7 @@ The work is done outside any transaction. A short one then saves it, unless anot
 A short trajectory is assembled whole, many at a time, and a long one by `segmenting.py`.
 """
 
+import logging
 import math
 import time
 from collections.abc import Collection, Iterator
@@ -27,7 +28,9 @@ from trajectories.models import Facet, OutlineSegment, StoredSpan, Trajectory, T
 from trajectories.storage import segmenting
 from trajectories.storage.contents import ContentLoader
 from trajectories.storage.nodes import load_messages, nodes_by_trajectory, releases_of, without_turns_on_fault
-from trajectories.storage.summarising import summarise
+from trajectories.storage.summarising import summarise, title_message
+
+logger = logging.getLogger(__name__)
 
 # A request that reads trajectories assembles for about this long, and then shows what there is.
 READER_SECONDS = 2.0
@@ -80,8 +83,10 @@ def refresh_stale(pk: int | None = None, *, seconds: float = math.inf) -> None:
 
 def refresh_for_reader(pk: int | None = None) -> None:
     """If the database takes no writes just now, the reader still gets what was assembled before."""
-    with suppress(*DATABASE_AWAY):
+    try:
         refresh_stale(pk, seconds=READER_SECONDS)
+    except DATABASE_AWAY as error:
+        logger.warning("New spans could not be assembled for a reader: %s", error)
 
 
 def refresh_written(ids: Collection[int]) -> None:
@@ -191,11 +196,15 @@ def _assemble(group: list[StaleTrajectory]) -> list[Assembled]:
     release_of_trace = releases_of(all_nodes)
     shown_before = [stale.pk for stale in group if stale.span_count]
     old_outlines = dict(rows_among(Trajectory.objects.all(), "pk", shown_before, "pk", "packed_outline"))
+    outlines = {stale.pk: Outline([], []) for stale in group}
+    for pk in outlines:
+        with without_turns_on_fault(pk):
+            outlines[pk] = assemble(nodes[pk], contents)
+    titles = [title_message(outline.turns, contents) for outline in outlines.values()]
+    contents.load_texts(filter(None, titles))
     assembled = []
     for stale in group:
-        outline = Outline([], [])
-        with without_turns_on_fault(stale.pk):
-            outline = assemble(nodes[stale.pk], contents)
+        outline = outlines[stale.pk]
         summary = summarise(outline.turns, nodes[stale.pk], contents, release_of_trace)
         columns = summary.columns(stale.received_at)
         columns["packed_outline"] = outline.pack()

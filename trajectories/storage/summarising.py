@@ -10,7 +10,7 @@ from trajectories.assembly.outline import Turn
 from trajectories.assembly.tree import SpanNode
 from trajectories.deployments import MAX_TAGS
 from trajectories.storage.contents import ContentLoader
-from trajectories.storage.summaries import MarkCount, PromptUsed, TrajectorySummary
+from trajectories.storage.summaries import MarkCount, PromptUsed, StoredMessage, TrajectorySummary
 
 # An imported call's "time" is only its position in the file, and so is far below this.
 FIRST_REAL_NS = 10**15
@@ -160,12 +160,16 @@ def _last_answer(turns: Sequence[Turn], contents: ContentLoader) -> int | None:
 
 def _title(turns: Sequence[Turn], contents: ContentLoader) -> str:
     """Returns the start of the first user message."""
-    if not turns:
-        return ""
-    for message in contents.messages(turns[0].input):
-        if message.role == "user":
-            return storable(excerpt(contents.text(message.text), TITLE_LENGTH))
-    return ""
+    message = title_message(turns, contents)
+    return storable(excerpt(contents.text(message.text), TITLE_LENGTH)) if message else ""
+
+
+def title_message(turns: Sequence[Turn], contents: ContentLoader) -> StoredMessage | None:
+    if turns:
+        for message in contents.messages(turns[0].input):
+            if message.role == "user":
+                return message
+    return None
 
 
 def _count_marks(turns: Sequence[Turn]) -> list[MarkCount]:
