@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.db import OperationalError
-from django.db.backends.sqlite3 import base
+from django.db.backends.sqlite3 import base, features
 
 from evalplatform.core.db.sqlite.schema import CounterKeepingSchemaEditor
 
@@ -24,7 +24,13 @@ _idle: deque[sqlite3.Connection] = deque()
 _polling_lock = threading.Lock()
 
 
+class DatabaseFeatures(features.DatabaseFeatures):
+    # Storing spans needs `RETURNING`. Django refuses an older SQLite when it first connects.
+    minimum_database_version = (3, 35)
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    features_class = DatabaseFeatures
     SchemaEditorClass = CounterKeepingSchemaEditor
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
