@@ -34,6 +34,7 @@ class TrajectoriesConfig(AppConfig):
         from trajectories.scores.registering import register_scores
         from trajectories.search.rebuilding import fill_index
         from trajectories.search.schema import create_index
+        from trajectories.storage.handing_over import handover_summons
         from trajectories.storage.refreshing import assembly_summons
 
         holders.append(erasure.HOLDER)
@@ -51,6 +52,7 @@ class TrajectoriesConfig(AppConfig):
         derived_tables["trajectories_search"] = fill_index
         unreadable_finders.append(unreadable_keys)
         registry.summoned_tasks[assembly_summons] = tasks.refresh_some_grown
+        registry.summoned_tasks[handover_summons] = tasks.hand_over_some
         registry.periodic_tasks.extend(
             [tasks.erase_expired, tasks.refresh_some_stale, tasks.clean_up_some, tasks.price_some]
         )

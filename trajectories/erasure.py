@@ -31,6 +31,7 @@ from trajectories.redaction.rules import stored_forms
 from trajectories.storage import erasing
 from trajectories.storage.cleaning_up import clean_up
 from trajectories.storage.contents import ContentLoader
+from trajectories.storage.handing_over import hand_over_spans
 from trajectories.storage.packing import as_label
 from trajectories.storage.refreshing import refresh_stale
 
@@ -107,7 +108,8 @@ def _find_everything(actor: User, end_user: str, turns: Collection[int]) -> Eras
     require(actor, Ability.ADMINISTER)
     if turns:
         _refuse_attributed(turns)
-    # A trajectory has its facets only once it has been refreshed.
+    # A trajectory has its facets only once it has all its spans and has been refreshed.
+    hand_over_spans()
     refresh_stale()
     erasure = Erasure(actor, stored_ids(end_user), Words([end_user]))
     erasure.add(TURN, turns)

@@ -256,6 +256,7 @@ class StoredSpan(models.Model):
     trace = models.ForeignKey(Trace, models.CASCADE, related_name="spans")
     hex_id = models.CharField(max_length=16)
     # These two repeat what the trace and the summary say, so that an index finds the spans of a period.
+    # `storage/handing_over.py` and `storage/ties.py` say when they differ.
     trajectory = models.ForeignKey(
         Trajectory, models.DO_NOTHING, related_name="spans", db_index=False, db_constraint=False
     )

@@ -7,7 +7,8 @@ from trajectories.fees import price_trajectories
 from trajectories.models import Store
 from trajectories.storage.cleaning_up import clean_up
 from trajectories.storage.erasing import erase, past_retention
-from trajectories.storage.refreshing import refresh_grown, refresh_stale
+from trajectories.storage.handing_over import hand_over_spans, handover_summons
+from trajectories.storage.refreshing import assembly_summons, refresh_grown, refresh_stale
 
 MAX_ERASING_SECONDS = 1
 MAX_PRICING_SECONDS = 1
@@ -28,6 +29,12 @@ def refresh_some_stale() -> None:
 
 def refresh_some_grown() -> None:
     refresh_grown(seconds=MAX_REFRESHING_SECONDS)
+
+
+def hand_over_some() -> None:
+    if not hand_over_spans(deadline=time.monotonic() + MAX_REFRESHING_SECONDS):
+        handover_summons.send()
+    assembly_summons.send()
 
 
 def clean_up_some() -> None:

@@ -107,9 +107,9 @@ def assemble_segment(
         call.number = -carried_call.span
     for node, call in linked.calls.items():
         call.number = -node.pk
-    own_calls = [node for node in linked.calls if node.summary.start_ns in period]
+    own_calls = [node for node in linked.calls if node.start_ns in period]
     turns = linked.finish_turns(own_calls, carried.lines)
-    lump_sums = [lump_sum for node, lump_sum in linked.lump_sums.items() if node.summary.start_ns in period]
+    lump_sums = [lump_sum for node, lump_sum in linked.lump_sums.items() if node.start_ns in period]
 
     calls = _latest_calls(linked, earlier, until_ns=period.stop)
     links = [-call.span for call in calls] + list(carried.lines)[-CARRIED_LINES:]
@@ -124,7 +124,7 @@ def _latest_calls(
     """Returns the latest call of each of the agents that were active last, the newest last."""
     candidates: dict[TracedCall, CarriedCall | Turn] = dict(earlier)
     for node, call in linked.calls.items():
-        if node.summary.start_ns < until_ns:
+        if node.start_ns < until_ns:
             candidates[call] = linked.turns[node]
     latest: dict[tuple[str, bool, int], CarriedCall] = {}
     for call, source in reversed(candidates.items()):

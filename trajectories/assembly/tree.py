@@ -12,6 +12,8 @@ class SpanNode:
     pk: int
     trace: int
     hex_id: str
+    start_ns: int
+    """Spans are ordered by this. It is the summary's, but for what `storage/ties.py` has changed."""
     summary: SpanSummary
     parent: "SpanNode | None" = None
     children: list["SpanNode"] = field(default_factory=list)
@@ -33,7 +35,7 @@ def time_order(node: SpanNode) -> tuple[int | str, ...]:
     Where a coarse clock gives a tie, a call comes before its tools, and before a call with more history.
     """
     summary = node.summary
-    return summary.start_ns, summary.kind != "call", summary.length, node.depth, node.hex_id
+    return node.start_ns, summary.kind != "call", summary.length, node.depth, node.hex_id
 
 
 def build_tree(nodes: list[SpanNode]) -> list[SpanNode]:

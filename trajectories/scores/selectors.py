@@ -28,11 +28,12 @@ def scores_by_trajectory(
     By default these are the scores that count. Pass `among` to choose others, such as those still queued.
     """
     scores = Score.objects.given() if among is None else among
-    of_trace = _by_trace_id("trajectory", trajectory_ids)
     of_conversation = _by_external_id("pk", trajectory_ids)
     found: list[Score] = []
-    for chunk in chunks(of_trace):
-        found += scores.filter(trace_id__in=chunk)
+    # A long conversation has thousands of traces, and only those that have a score are loaded.
+    for ids in chunks(trajectory_ids):
+        found += scores.filter(trace_id__in=Trace.objects.filter(trajectory__in=ids).values("hex_id"))
+    of_trace = _by_trace_id("hex_id", {score.trace_id for score in found})
     for chunk in chunks(of_conversation):
         found += scores.filter(external_id__in=chunk)
     by_trajectory = defaultdict(list)

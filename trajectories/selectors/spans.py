@@ -86,7 +86,11 @@ def _nodes_of_trace(reader: TrajectoryReader, turn: Turn) -> list[SpanNode]:
     spans = StoredSpan.objects.filter(trace=turn.trace)
     if not spans[MAX_WHOLE_SPANS:].exists():
         return nodes_of(spans)
-    starts_ns = [other.start_ns for other in reader.turns_near(turn, TURNS_AROUND)]
+    near = reader.turns_near(turn, TURNS_AROUND)
+    ends = StoredSpan.objects.filter(pk__in=[near[0].span, near[-1].span])
+    starts_ns = list(ends.values_list("start_ns", flat=True))
+    if not starts_ns:
+        return []
     window = load_window(reader.trajectory.pk, range(min(starts_ns), max(starts_ns) + 1))
     return [node for node in window.nodes if node.trace == turn.trace]
 

@@ -29,8 +29,9 @@ from trajectories.models import (
     TurnChange,
 )
 from trajectories.storage.contents import ContentLoader
+from trajectories.storage.handing_over import hand_over_spans, left_behind
 from trajectories.storage.locking import WriteConflict, lock_existing, one_of_many_transactions
-from trajectories.storage.moving import schedule_cleanups
+from trajectories.storage.moving import empty_trajectories, schedule_cleanups
 from trajectories.storage.releasing import release_content
 from trajectories.storage.summaries import SpanSummary
 from trajectories.storage.summarising import combine
@@ -42,6 +43,9 @@ ROWS_AT_ONCE = 900
 def clean_up(deadline: float) -> None:
     """Does the cleanups that are due, until the deadline. A trajectory with one that is not due yet waits."""
     now = timezone.now()
+    # A long trace's content must be held by its new trajectory before the old one lets go of it.
+    if not hand_over_spans(deadline):
+        return
     later = Cleanup.objects.filter(trajectory=OuterRef("trajectory"), due_at__gt=now)
     due = Cleanup.objects.filter(~Exists(later), due_at__lte=now).order_by("trajectory")
     for ids in chunks(list(due.values_list("trajectory", flat=True).distinct()), TRAJECTORIES_AT_ONCE):
@@ -65,8 +69,7 @@ def _is_prepared_for() -> Exists:
 
 
 def _hide_empty(ids: list[int]) -> None:
-    has_traces = Exists(Trace.objects.filter(trajectory=OuterRef("pk")))
-    empty = Trajectory.objects.filter(~has_traces, ~_is_prepared_for(), pk__in=ids).order_by()
+    empty = empty_trajectories().filter(~_is_prepared_for(), pk__in=ids).order_by()
     empty_ids = empty.exclude(key__startswith=ERASED).values_list("pk", flat=True)
     if found := list(empty_ids):
         with transaction.atomic():
@@ -116,6 +119,8 @@ def delete_hidden(ids: list[int], deadline: float) -> None:
 
 
 def _release_unused(pk: int, version: int) -> None:
+    if left_behind().filter(trajectory=pk).exists():
+        return
     cleanup_ids = list(
         Cleanup.objects.filter(trajectory=pk, due_at__lte=timezone.now()).values_list("pk", flat=True)
     )

@@ -15,6 +15,7 @@ from django.utils import timezone
 from trajectories.models import ERASED, Trajectory
 from trajectories.scores.erasing import delete_scores
 from trajectories.storage.cleaning_up import clean_up, delete_hidden, hide
+from trajectories.storage.handing_over import hand_over_spans
 from trajectories.storage.locking import lock_existing
 
 ERASED_AT_ONCE = 50
@@ -26,6 +27,9 @@ def erase(trajectories: QuerySet[Trajectory], *, seconds: float = math.inf) -> i
     deadline = time.monotonic() + seconds
     ids = trajectories.exclude(key__startswith=ERASED).order_by().values_list("pk", flat=True)
     while time.monotonic() < deadline and (chosen := list(ids[:ERASED_AT_ONCE])):
+        # A span must be in the trajectory of its trace, to go with that one and with no other.
+        if not hand_over_spans(deadline):
+            break
         with transaction.atomic():
             lock_existing(chosen)
             # A span may have come meanwhile, which keeps a trajectory from expiring.

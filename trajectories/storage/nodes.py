@@ -29,13 +29,13 @@ MAX_SPANS_OF_TRACES = 8000
 MAX_ANCESTORS = 100
 KEYS_AT_ONCE = 100
 
-NODE_COLUMNS = ["pk", "trace", "hex_id", "packed_facts"]
+NODE_COLUMNS = ["pk", "trace", "hex_id", "start_ns", "packed_facts"]
 SpanKey = tuple[int, str]
 """This is the id of a trace's row, and the hex id of a span in that trace."""
 
 
-def _node(pk: int, trace: int, hex_id: str, packed: str) -> SpanNode:
-    return SpanNode(pk, trace, hex_id, SpanSummary.unpack(packed))
+def _node(pk: int, trace: int, hex_id: str, start_ns: int, packed: str) -> SpanNode:
+    return SpanNode(pk, trace, hex_id, start_ns, SpanSummary.unpack(packed))
 
 
 def nodes_of(spans: QuerySet[StoredSpan]) -> list[SpanNode]:
@@ -81,9 +81,13 @@ def releases_of(nodes: Iterable[SpanNode]) -> dict[int, str]:
 
 
 def small_traces(trace_ids: Iterable[int]) -> set[int]:
-    """Returns those of the traces that are small. A long one is not counted to its end."""
+    return traces_with_at_most(SMALL_TRACE, trace_ids)
+
+
+def traces_with_at_most(span_count: int, trace_ids: Iterable[int]) -> set[int]:
+    """Returns those of the traces that have no more spans than this. None is counted further."""
     spans = StoredSpan.objects.filter(trace=OuterRef("pk")).values("pk")
-    traces = Trace.objects.annotate(one_too_many=Subquery(spans[SMALL_TRACE : SMALL_TRACE + 1]))
+    traces = Trace.objects.annotate(one_too_many=Subquery(spans[span_count : span_count + 1]))
     return {pk for (pk,) in rows_among(traces.filter(one_too_many__isnull=True), "pk", trace_ids, "pk")}
 
 
@@ -127,9 +131,7 @@ def load_window(trajectory_id: int, period: range) -> SpanWindow:
 
     small = small_traces({node.trace for node in nodes.values()})
     # The margin's traces are completed too, or a tool there whose call is missing would go to another turn.
-    own_first = sorted(
-        nodes.values(), key=lambda node: (node.summary.start_ns not in period, time_order(node))
-    )
+    own_first = sorted(nodes.values(), key=lambda node: (node.start_ns not in period, time_order(node)))
     trace_ids = dict.fromkeys(node.trace for node in own_first if node.trace in small)
     for node in _rest_of_traces(list(trace_ids), reach):
         nodes[node.trace, node.hex_id] = node

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from django.db import connection
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, F, OuterRef
 
 from evalplatform.core.db.bulk_sql import chunks, delete_rows, insert_rows, rows_among, update_rows
 from trajectories.models import ERASED, SpanChange, StoredSpan, Trace, Trajectory
+from trajectories.storage import moving
 from trajectories.storage.grouping import TRACE_COLUMNS, TracePlacement, merge_placements, stored_placements
 from trajectories.storage.locking import (
     NAMING_COLUMNS,
@@ -19,7 +20,7 @@ from trajectories.storage.locking import (
     lock_trajectories,
 )
 from trajectories.storage.moving import TraceMove, move_traces
-from trajectories.storage.nodes import small_traces
+from trajectories.storage.nodes import small_traces, traces_with_at_most
 
 
 @dataclass
@@ -46,6 +47,14 @@ class SpanChanges:
         insert_rows(SpanChange, ["trajectory_id", "starts_ns"], rows)
 
 
+def note_changed_spans(trajectory_id: int, starts_ns: list[int]) -> None:
+    """Has a trajectory assembled again where these spans began. It stays locked until the commit."""
+    trajectory = Trajectory.objects.filter(pk=trajectory_id).exclude(key__startswith=ERASED)
+    trajectory.update(is_stale=True, version=F("version") + len(starts_ns))
+    if trajectory.filter(has_segments=True).exists():
+        SpanChange.objects.create(trajectory_id=trajectory_id, starts_ns=sorted(set(starts_ns)))
+
+
 @dataclass
 class PlacedTraces:
     placements: dict[str, TracePlacement]
@@ -54,6 +63,8 @@ class PlacedTraces:
     changes: SpanChanges
     trajectory_ids: list[int]
     """These are all that have changed, also those that have only lost a trace."""
+    has_left_spans: bool
+    """A long trace has moved, and `handing_over.py` must bring its spans after it."""
 
 
 def place_traces(planned: Mapping[str, TracePlacement], *, is_imported: bool) -> PlacedTraces:
@@ -74,10 +85,11 @@ def place_traces(planned: Mapping[str, TracePlacement], *, is_imported: bool) ->
         placement.trajectory = locked[placement.key].pk
     changes = SpanChanges({trajectory.pk for trajectory in locked.values() if trajectory.has_segments})
     _insert_new_traces([placement for placement in placements.values() if not placement.trace])
-    deleted = _update_stored_traces(stored, placements, changes)
+    moves = _update_stored_traces(stored, placements, changes)
+    deleted = move_traces(moves)
     changes.long_ids -= deleted
     ids = [trajectory.pk for trajectory in locked.values() if trajectory.pk not in deleted]
-    return PlacedTraces(placements, set(stored), changes, ids)
+    return PlacedTraces(placements, set(stored), changes, ids, any(move.is_long for move in moves))
 
 
 def wanted_trajectories(placements: Iterable[TracePlacement]) -> dict[str, WantedTrajectory]:
@@ -154,8 +166,8 @@ def _insert_new_traces(new: list[TracePlacement]) -> None:
 
 def _update_stored_traces(
     stored: dict[str, TracePlacement], placements: dict[str, TracePlacement], changes: SpanChanges
-) -> set[int]:
-    """Saves what the batch has changed of stored traces. Returns the trajectories that were merged away."""
+) -> list[TraceMove]:
+    """Saves what the batch has changed of stored traces' own rows. Returns the moves among that."""
     changed = []
     relabelled = []
     moves = []
@@ -174,8 +186,13 @@ def _update_stored_traces(
     update_rows(Trajectory, NAMING_COLUMNS, relabelled)
     update_rows(Trace, TRACE_COLUMNS, changed)
 
-    changes.add_stored({move.trace: move.source for move in moves})
+    short = traces_with_at_most(moving.MAX_MOVED_AT_ONCE, [move.trace for move in moves])
+    for move in moves:
+        if move.trace not in short:
+            move.is_long = True
+            del wholly_changed[move.trace]
+    changes.add_stored({move.trace: move.source for move in moves if not move.is_long})
     changes.add_stored(wholly_changed)
     grown = {before.trace: placements[hex_id].trajectory for hex_id, before in stored.items()}
     changes.add_stored(grown, only_small=True)
-    return move_traces(moves)
+    return moves

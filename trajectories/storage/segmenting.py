@@ -9,12 +9,13 @@ too if what is carried on to it has changed. Start at `SegmentAssembler.run`.
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from django.db import transaction
 from django.db.models import F
 
-from evalplatform.core.db.bulk_sql import chunks, delete_rows, insert_rows, update_rows
+from evalplatform.core.db.bulk_sql import chunks, delete_rows, insert_rows, update_among
 from trajectories.assembly.outline import Outline, Turn, first_changed_turn
 from trajectories.assembly.segments import CarriedState, assemble_segment
 from trajectories.costs import TracePrices
@@ -30,6 +31,7 @@ from trajectories.storage.nodes import (
     without_turns_on_fault,
 )
 from trajectories.storage.summarising import PartSummary, combine, summarise
+from trajectories.storage.ties import spread_ties
 
 # A trajectory with more spans than this is long.
 MAX_WHOLE_SPANS = 2000
@@ -69,6 +71,7 @@ class SegmentAssembler:
 
     def run(self, deadline: float) -> None:
         """Assembles all that had arrived when it was called, or as much as it can until the deadline."""
+        spread_ties(self._pk, set(chain.from_iterable(self._changes().values())))
         wanted_version = None
         while True:
             state = self._trajectory.filter(has_segments=True, is_stale=True)
@@ -77,10 +80,10 @@ class SegmentAssembler:
                 return
             version, assembled_version, self._outline_version = row
             wanted_version = wanted_version or version
-            heads = [SegmentHead(*row) for row in self._segments.values_list(*SegmentHead.__annotations__)]
+            heads = self._heads()
             try:
                 if any(head.is_stale for head in heads):
-                    self._assemble_some(heads)
+                    self._assemble_some(self._with_changes_ahead(heads))
                     if time.monotonic() > deadline:
                         return
                 elif assembled_version < wanted_version:
@@ -90,6 +93,14 @@ class SegmentAssembler:
             except Overtaken:
                 if time.monotonic() > deadline:
                     return
+
+    def _heads(self) -> list[SegmentHead]:
+        return [SegmentHead(*row) for row in self._segments.values_list(*SegmentHead.__annotations__)]
+
+    def _changes(self) -> dict[int, list[int]]:
+        """Returns, by the id of each writer's note, when the spans began that it changed."""
+        notes = SpanChange.objects.filter(trajectory=self._pk)
+        return dict(notes.values_list("pk", "starts_ns"))
 
     def _claim(self, **columns: object) -> None:
         """Locks the trajectory for this transaction, and sets some of its columns."""
@@ -104,22 +115,47 @@ class SegmentAssembler:
 
     def _begin_pass(self, version: int) -> None:
         """Marks the segments that are changed by what has arrived up to this version."""
-        changes = dict(SpanChange.objects.filter(trajectory=self._pk).values_list("pk", "starts_ns"))
-        starts_ns = sorted({start_ns for starts in changes.values() for start_ns in starts})
-        rows = list(self._segments.values_list("pk", "reach_from_ns", "reach_to_ns", "awaited_parents"))
-        awaited = {(trace, hex_id) for *_reach, parents in rows for trace, hex_id in parents}
-        arrived = set(find_spans(awaited, "trace", "hex_id"))
-        stale = []
-        for pk, reach_from_ns, reach_to_ns, parents in rows:
-            position = bisect_left(starts_ns, reach_from_ns)
-            is_reached = position < len(starts_ns) and starts_ns[position] <= reach_to_ns
-            if is_reached or not arrived.isdisjoint(map(tuple, parents)):
-                stale.append((True, pk))
+        changes = self._changes()
+        stale = self._reached_by(changes) | self._with_new_parents()
         with transaction.atomic():
             self._claim(assembled_version=version)
-            update_rows(OutlineSegment, ["is_stale"], stale)
+            update_among(self._segments, stale, is_stale=True)
             delete_rows(SpanChange, changes)
             self._end_pass_if_done()
+
+    def _with_changes_ahead(self, heads: list[SegmentHead]) -> list[SegmentHead]:
+        """Takes into this pass the changes that it has yet to come to, and returns the segments after that.
+
+        The pass reads their spans anyway. Behind a busy writer, the next would do all its work again.
+        """
+        next_ns = next(head.from_ns for head in heads if head.is_stale)
+        ahead = {pk: starts_ns for pk, starts_ns in self._changes().items() if min(starts_ns) >= next_ns}
+        if not ahead:
+            return heads
+        reached = self._reached_by(ahead)
+        with transaction.atomic():
+            self._claim()
+            update_among(self._segments, reached, is_stale=True)
+            delete_rows(SpanChange, ahead)
+        self._outline_version += 1
+        return [replace(head, is_stale=True) if head.pk in reached else head for head in heads]
+
+    def _reached_by(self, changes: dict[int, list[int]]) -> set[int]:
+        starts_ns = sorted(set(chain.from_iterable(changes.values())))
+        reached = set()
+        for pk, reach_from_ns, reach_to_ns in self._segments.values_list(
+            "pk", "reach_from_ns", "reach_to_ns"
+        ):
+            position = bisect_left(starts_ns, reach_from_ns)
+            if position < len(starts_ns) and starts_ns[position] <= reach_to_ns:
+                reached.add(pk)
+        return reached
+
+    def _with_new_parents(self) -> set[int]:
+        rows = list(self._segments.values_list("pk", "awaited_parents"))
+        awaited = {(trace, hex_id) for _pk, parents in rows for trace, hex_id in parents}
+        arrived = set(find_spans(awaited, "trace", "hex_id"))
+        return {pk for pk, parents in rows if not arrived.isdisjoint(map(tuple, parents))}
 
     def _assemble_some(self, heads: list[SegmentHead]) -> None:
         """Assembles the first stale segment and those that follow on it, and saves them together."""
@@ -163,7 +199,7 @@ class SegmentAssembler:
 
     def _assemble(self, period: range, packed_carried: bytes) -> NewSegment:
         window = load_window(self._pk, period)
-        own = [node for node in window.nodes if node.summary.start_ns in period]
+        own = [node for node in window.nodes if node.start_ns in period]
         # The calls of a transcript share one long list of messages, which is kept for the next segment.
         lists = {node.summary.input for node in window.nodes}
         if not lists <= self._loaded_lists:
@@ -255,6 +291,7 @@ def _unnumbered(outlines: list[Outline]) -> list[Turn]:
 
 def make_long(trajectory_id: int) -> None:
     """Gives a trajectory one stale segment for all its spans. From now on its writers note their changes."""
+    spread_ties(trajectory_id)
     with transaction.atomic():
         short = Trajectory.objects.filter(pk=trajectory_id, has_segments=False, is_stale=True)
         changes = {"assembled_version": F("version"), "outline_version": F("outline_version") + 1}

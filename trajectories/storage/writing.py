@@ -19,12 +19,13 @@ from trajectories.storage import staging
 from trajectories.storage.content_writer import ContentWriter, insert_references
 from trajectories.storage.events import PackedEvent, insert_events, read_again_with_events
 from trajectories.storage.grouping import plan_placements
+from trajectories.storage.handing_over import hand_over_spans, handover_summons
 from trajectories.storage.locking import retrying
 from trajectories.storage.moving import schedule_cleanups
 from trajectories.storage.nodes import SpanKey, find_spans
 from trajectories.storage.packing import PackedSummary, SpanPacker, encode_summary, pieces_in
 from trajectories.storage.pieces import Piece, descendants
-from trajectories.storage.placing import PlacedTraces, place_traces
+from trajectories.storage.placing import PlacedTraces, note_changed_spans, place_traces
 from trajectories.storage.refreshing import assembly_summons, refresh_written
 
 
@@ -56,9 +57,11 @@ def store_spans(
     batch = BatchWriter(spans, events, labels or {}, binding, is_imported=is_imported, replace=replace)
     placed = retrying(batch.write)
     read_again_with_events(batch.spans_that_may_have_events(placed))
-    if not (assemble_behind and assembly_summons.send()):
-        # The spans are safe by now, and if this fails the periodic task assembles them.
-        with suppress(*DATABASE_AWAY):
+    # The spans are safe by now, and if the rest fails the periodic tasks do it.
+    with suppress(*DATABASE_AWAY):
+        if placed.has_left_spans and not (assemble_behind and handover_summons.send()):
+            hand_over_spans()
+        if not (assemble_behind and assembly_summons.send()):
             refresh_written(placed.trajectory_ids)
     return list(dict.fromkeys(placement.trajectory for placement in placed.placements.values()))
 
@@ -151,11 +154,18 @@ class BatchWriter:
 
     def _replace_stored(self, placed: PlacedTraces, rows: dict[SpanKey, tuple[int, int, str]]) -> None:
         updates = []
-        for trace, hex_id, pk, old_start_ns in find_spans(rows, "trace", "hex_id", "pk", "start_ns"):
+        left_behind = defaultdict(list)
+        stored = find_spans(rows, "trace", "hex_id", "pk", "trajectory", "start_ns")
+        for trace, hex_id, pk, old_trajectory, old_start_ns in stored:
             trajectory, start_ns, summary = rows[trace, hex_id]
-            updates.append((start_ns, summary, pk))
+            updates.append((trajectory, start_ns, summary, pk))
             placed.changes.add(trajectory, old_start_ns)
-        update_rows(StoredSpan, ["start_ns", "packed_facts"], updates)
+            if old_trajectory != trajectory:
+                left_behind[old_trajectory].append(old_start_ns)
+        # A span that has not followed its long trace yet does so now, since its new content is held there.
+        for old_trajectory, starts_ns in left_behind.items():
+            note_changed_spans(old_trajectory, starts_ns)
+        update_rows(StoredSpan, ["trajectory_id", "start_ns", "packed_facts"], updates)
         for traces in chunks({placed.placements[event.trace_id].trace for event in self._events}):
             StoredEvent.objects.filter(trace__in=traces).delete()
         schedule_cleanups({placed.placements[hex_id].trajectory for hex_id in placed.stored_before})

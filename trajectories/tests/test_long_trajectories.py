@@ -1,6 +1,7 @@
 """A long trajectory is assembled in segments. The tests make those tiny, so that short ones have many."""
 
 import json
+import math
 import random
 
 import pytest
@@ -11,6 +12,7 @@ from tests.support.traces import App, asks, export, result, says, system, user
 from trajectories import tasks
 from trajectories.assembly.turns import assemble
 from trajectories.costs import TracePrices
+from trajectories.dialects import read_span
 from trajectories.models import (
     Content,
     ContentReference,
@@ -20,11 +22,15 @@ from trajectories.models import (
     Trajectory,
     TurnChange,
 )
+from trajectories.otlp import from_json
+from trajectories.otlp.batches import SpanBatch
 from trajectories.selectors import index
-from trajectories.storage import nodes, refreshing, segmenting
+from trajectories.storage import handing_over, moving, nodes, refreshing, segmenting, ties
+from trajectories.storage.cleaning_up import clean_up
 from trajectories.storage.contents import ContentLoader
 from trajectories.storage.refreshing import refresh_stale
 from trajectories.storage.summarising import summarise
+from trajectories.storage.writing import store_spans
 
 URL = "/api/v1/trajectories/"
 POLICY = system("You are the shop's assistant.")
@@ -171,6 +177,95 @@ def test_a_list_assembles_only_for_so_long_and_the_periodic_task_does_the_rest(a
     monkeypatch.setattr(tasks, "MAX_REFRESHING_SECONDS", 60)
     tasks.refresh_some_stale()
     assert api.get(URL).json()["results"][0]["span_count"] == StoredSpan.objects.count()
+
+
+def post(api, spans):
+    assert (
+        api.post("/v1/traces", json.dumps(export(spans)), content_type="application/json").status_code == 200
+    )
+
+
+@pytest.fixture
+def supervised(monkeypatch):
+    """A writer leaves all that it can to the supervisor, whose tasks the test then calls."""
+    for summons in (refreshing.assembly_summons, handing_over.handover_summons):
+        monkeypatch.setattr(summons, "send", lambda: True)
+
+
+def test_a_pass_that_runs_behind_a_writer_does_not_leave_its_work_to_be_done_again(api, supervised):
+    spans = endless(7, exchanges=120).spans
+    post(api, spans[:100])
+    pk = Trajectory.objects.get().pk
+    segmenting.make_long(pk)
+    for start in range(100, len(spans), 100):
+        segmenting.SegmentAssembler(pk).run(deadline=0)
+        post(api, spans[start : start + 100])
+    while Trajectory.objects.get().span_count < len(spans):
+        segmenting.SegmentAssembler(pk).run(deadline=0)
+    first_made = set(OutlineSegment.objects.values_list("pk", flat=True))
+    trajectory = assert_equals_whole_assembly(pk)
+    assert len(first_made) > 25
+    assert trajectory.segments.exclude(pk__in=first_made).count() < 5
+
+
+def test_spans_with_one_start_time_are_divided_in_the_order_of_their_arrival(send, monkeypatch, admin_client):
+    monkeypatch.setattr(ties, "MAX_TIED", 20)
+    monkeypatch.setattr(ties, "SPANS_IN_A_NANOSECOND", 2)
+    app = App("no clock")
+    for number in range(200):
+        app.next_trace()
+        call = app.call([POLICY, user(f"Question {number}")], says(f"Answer {number}"))
+        call["startTimeUnixNano"] = app.spans[0]["startTimeUnixNano"]
+    for start in range(0, 200, 50):
+        trajectory = send(app.spans[start : start + 50])
+    stored = assert_equals_whole_assembly(trajectory.pk)
+    assert stored.turn_count == 200
+    assert max(stored.segments.values_list("turn_count", flat=True)) < 100
+    last = trajectory.turn(200)
+    assert last["output"]["text"]["preview"] in ("Answer 198", "Answer 199")
+    assert admin_client.get(f"/admin/trajectories/trajectory/spans/{last['id']}/").url.endswith("/turns/200/")
+    assert {span.summary.start_ns for span in StoredSpan.objects.all()} == {int(call["startTimeUnixNano"])}
+
+
+@pytest.fixture
+def moved_trace(api, send, monkeypatch):
+    """A long lone trace has just been named as part of a conversation, and its spans have yet to follow."""
+    monkeypatch.setattr(moving, "MAX_MOVED_AT_ONCE", 20)
+    monkeypatch.setattr(handing_over, "SPANS_AT_ONCE", 30)
+    conversation = send(App("shop").converse(POLICY, user("Hello"), says("Hello!")))
+    lone = endless(8, is_one_trace=True, name=None)
+    send(lone)
+    naming = App("shop")
+    naming.trace_id = lone.trace_id
+    naming.span("request")
+    monkeypatch.setattr(handing_over.handover_summons, "send", lambda: True)
+    post(api, naming.spans)
+    assert StoredSpan.objects.exclude(trajectory=conversation.pk).count() == len(lone.spans)
+    return conversation, lone
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_long_trace_joins_a_conversation_a_few_spans_at_a_time(api, moved_trace, is_replaced):
+    conversation, lone = moved_trace
+    span_count = StoredSpan.objects.count()
+    assert not handing_over.hand_over_spans(deadline=0)
+    assert StoredSpan.objects.exclude(trajectory=conversation.pk).count() == len(lone.spans) - 30
+    if is_replaced:
+        batch = from_json.read_export(export(lone.spans[-40:]), SpanBatch())
+        store_spans([read_span(span) for span in batch.spans], replace=True)
+    refresh_stale()
+    clean_up(math.inf)
+    assert assert_equals_whole_assembly(conversation.pk).span_count == span_count
+    assert Trajectory.objects.count() == 1
+    held = set(ContentReference.objects.values_list("content", flat=True))
+    for stored in StoredSpan.objects.all():
+        assert ContentLoader().load_trees(stored.summary.content_ids) <= held
+
+
+def test_deleting_a_conversation_takes_the_spans_that_are_on_their_way_to_it(api, moved_trace):
+    conversation, _lone = moved_trace
+    assert api.delete(conversation.url).status_code == 204
+    assert not any(model.objects.exists() for model in (Content, StoredSpan, Trajectory))
 
 
 def test_a_span_leads_to_its_turn_in_any_segment(send, admin_client):
