@@ -166,3 +166,17 @@ def forget_the_language():
     """A request leaves its user's language active on the test's thread."""
     yield
     translation.deactivate()
+
+
+@pytest.fixture(autouse=True)
+def empty_search_index(request):
+    """Django empties only its models' tables between tests, and the index is not one."""
+    if "transactional_db" in request.fixturenames:
+        request.getfixturevalue("transactional_db")
+        is_sqlite = connection.vendor == "sqlite"
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "INSERT INTO trajectories_search (trajectories_search) VALUES ('delete-all')"
+                if is_sqlite
+                else "TRUNCATE trajectories_search"
+            )

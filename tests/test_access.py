@@ -18,9 +18,8 @@ from evalplatform.jobs.registry import topics
 from evalplatform.jobs.stomp import Frame
 from tests.support import access_table as table
 from tests.support.sample_data import CALLS_OUT, no_network, receiver, rolled_back, sample_data
-from tests.support.stored_traces import empty_search_index
 
-__all__ = ["empty_search_index", "no_network", "receiver", "sample_data"]
+__all__ = ["no_network", "receiver", "sample_data"]
 
 API, EXCEPTIONS, TOPICS = map(table.rows, (table.API, table.EXCEPTIONS, table.TOPICS))
 PAGES = [*table.rows(table.PAGES), *table.model_rows()]

@@ -8,9 +8,8 @@ from django.apps import apps
 from evalplatform.core.models import ApiToken, User
 from tests.support import access_table as table
 from tests.support.sample_data import no_network, receiver, sample_data
-from tests.support.stored_traces import empty_search_index
 
-__all__ = ["empty_search_index", "no_network", "receiver", "sample_data"]
+__all__ = ["no_network", "receiver", "sample_data"]
 
 MODELS = [line.split() for line in table.MODELS.strip().splitlines()[1:]]
 
@@ -81,7 +80,8 @@ def test_every_change_form_saves_on_the_state_seen_and_refuses_another(sample_da
 
         form = values_of(pages.get(url))
         seen = json.loads(form["_seen"][0])
-        name = next(name for name in ("name", "code", "username", "limit") if name in seen)
+        can_hold_a_digit = ("name", "code", "username", "limit", "fails_at_or_below", "minutes")
+        name = next(name for name in can_hold_a_digit if name in seen)
         stored = apps.get_model(*model.split("/")).objects.filter(pk=sample_data.ids[row])
         stored.update(**{name: "7"})
         assert b"Someone changed this" in pages.post(url, form).content, url

@@ -14,9 +14,8 @@ from schemathesis import GenerationMode
 from tests.support import access_table as table
 from tests.support.fuzzing import SEED, TIMES
 from tests.support.sample_data import CALLS_OUT, File, no_network, receiver, rolled_back, sample_data
-from tests.support.stored_traces import empty_search_index
 
-__all__ = ["empty_search_index", "no_network", "receiver", "sample_data"]
+__all__ = ["no_network", "receiver", "sample_data"]
 
 ROWS = [
     row for row in table.rows(table.API) if not row.path.startswith(("/", "schema/", "docs/", "nothing/"))

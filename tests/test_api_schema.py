@@ -6,9 +6,8 @@ from schemathesis.openapi import from_dict
 
 from tests.support import access_table as table
 from tests.support.sample_data import no_network, receiver, sample_data
-from tests.support.stored_traces import empty_search_index
 
-__all__ = ["empty_search_index", "no_network", "receiver", "sample_data"]
+__all__ = ["no_network", "receiver", "sample_data"]
 
 READS = [
     row

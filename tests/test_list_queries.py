@@ -9,11 +9,8 @@ from evalsets.models import EvalSet
 from tests.support.bulk_rows import BulkRows
 from tests.support.production import Production, count_everything, tool_run
 from tests.support.reviewers import ReviewClient
-from tests.support.stored_traces import empty_search_index
 from tests.support.webhooks import happen
 from trajectories.tasks import price_some
-
-__all__ = ["empty_search_index"]
 
 OF_A_BOARD = ("/agreement/", "/drift/", "/judge-cards/", "/leaderboard/", "/outside-results/")
 

@@ -14,6 +14,7 @@ from evalplatform.core.audit import save_audited
 from evalplatform.gateway.models import LanguageModel
 from evalplatform.usage import tallies
 from evalplatform.usage.models import LedgerEntry
+from monitoring.models import MonitorCheck
 from tests.support.mock_provider import Says
 from tests.support.prompt_shop import Shop
 from tests.support.sample_data import no_network, receiver, sample_data  # noqa: F401
@@ -25,6 +26,7 @@ NEW_CODES = {"gpt-a": "a-main", "gemini-judge": "referee", "deepseek-judge": "wr
 # These hold history, traces, or the provider's name for a model, which in the tests is its first code.
 NOT_A_CODE = {"provider_model", "judge_model", "served_model", "request", "first_code", "LanguageModel.model"}
 HISTORY = {"AuditEntry", "Event", "Delivery", "Trajectory", "StoredSpan", "Facet"}
+COUNTS_OF_TRACES = {"CountedConversation", "CountedPrice", "HourlyTally", "Occurrence"}
 
 
 def rename(api, old, new):
@@ -47,6 +49,9 @@ def follow_past_renames():
 @pytest.fixture(params=["now", "before the upgrade"])
 def rename_all(request, api, admin):
     def rename_all():
+        if request.param != "now":
+            # That release had no monitors.
+            MonitorCheck.objects.update(judge="")
         for old, new in NEW_CODES.items():
             if request.param == "now":
                 rename(api, old, new)
@@ -65,7 +70,7 @@ def columns_naming(code):
     for table in apps.get_models():
         for row in table.objects.values():
             for name, value in row.items():
-                if pattern.search(str(value)) and table.__name__ not in HISTORY:
+                if pattern.search(str(value)) and table.__name__ not in HISTORY | COUNTS_OF_TRACES:
                     column = f"{table.__name__}.{name}"
                     if not {name, column} & NOT_A_CODE:
                         found.add(column)

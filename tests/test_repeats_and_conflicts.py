@@ -18,9 +18,8 @@ from evalplatform.usage.models import Budget
 from tests.support import access_table as table
 from tests.support.mock_provider import Says
 from tests.support.sample_data import CALLS_OUT, no_network, receiver, rolled_back, sample_data
-from tests.support.stored_traces import empty_search_index
 
-__all__ = ["empty_search_index", "no_network", "receiver", "sample_data"]
+__all__ = ["no_network", "receiver", "sample_data"]
 
 # It only checks a draft. Traces, which are outside /api/v1/, are stored once by their ids.
 WRITES_NOTHING = "prompt-checks/"

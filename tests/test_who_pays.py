@@ -13,10 +13,9 @@ from tests.support import access_table as table
 from tests.support.mock_provider import Responds
 from tests.support.prompt_shop import FRIENDLY, obeying
 from tests.support.sample_data import CALLS_OUT, no_network, receiver, rolled_back, sample_data
-from tests.support.stored_traces import empty_search_index
 from tests.support.working import work
 
-__all__ = ["empty_search_index", "no_network", "receiver", "sample_data"]
+__all__ = ["no_network", "receiver", "sample_data"]
 
 WRITES = {str(row): row for row in table.rows(table.API) if row.method != "GET"}
 SCHEDULE = "PUT evalsets/{evalset}/schedule/"

@@ -1,2 +1,2 @@
 from tests.support.eval_team import incident, team
-from tests.support.stored_traces import empty_search_index, send, stored
+from tests.support.stored_traces import send, stored

@@ -4,7 +4,7 @@ import pytest
 
 from evalplatform.review.models import Item, RandomSample
 from evalsets.models import Case
-from tests.support.stored_traces import empty_search_index, send, stored  # noqa: F401
+from tests.support.stored_traces import send, stored  # noqa: F401
 from tests.support.traces import App, asks, result, says, system, user
 from trajectories.sampling.drawing import draw, population_of
 

@@ -87,7 +87,7 @@ def _strongest(readings: Sequence[Reading], min_ratio: float | None) -> Rise | N
         return None
     is_rate = min_ratio is None
     min_failures = MIN_FAILURES if is_rate else MIN_HIGH_AMOUNTS
-    needed_weight = RATE_WEIGHT if is_rate else AMOUNT_WEIGHT
+    needed_weight: float = RATE_WEIGHT if is_rate else AMOUNT_WEIGHT
     best = None
     for cut in [0.0] if is_rate else _cuts(values):
         failed = [value > cut for value in values]

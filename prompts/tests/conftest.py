@@ -1,3 +1,3 @@
 from tests.support.eval_team import incident
 from tests.support.prompt_shop import gated, shop
-from tests.support.stored_traces import empty_search_index, send, stored
+from tests.support.stored_traces import send, stored

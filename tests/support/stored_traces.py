@@ -3,24 +3,9 @@
 import json
 
 import pytest
-from django.db import connection
 
 from tests.support.traces import export
 from trajectories.models import Trace
-
-
-@pytest.fixture(autouse=True)
-def empty_search_index(request):
-    """Django empties only its models' tables between tests, and the index is not one."""
-    if "transactional_db" in request.fixturenames:
-        request.getfixturevalue("transactional_db")
-        is_sqlite = connection.vendor == "sqlite"
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "INSERT INTO trajectories_search (trajectories_search) VALUES ('delete-all')"
-                if is_sqlite
-                else "TRUNCATE trajectories_search"
-            )
 
 
 class Stored:

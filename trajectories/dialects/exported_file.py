@@ -3,6 +3,7 @@
 Their messages follow the GenAI conventions. One more attribute has what those have no place for.
 """
 
+from dataclasses import fields
 from typing import Any
 
 from evalplatform.usage.counts import MAX_COUNT, Tokens
@@ -43,9 +44,12 @@ def label_of(span: Span) -> str:
 
 
 def _tokens(value: object) -> Tokens:
-    """Reads the counts in the order of their fields. The last, of one-hour cache writes, is never unknown."""
-    counts: list[Any] = [_count(count) for count in as_list(value)]
-    return Tokens(*counts[:-1], counts[-1] or 0) if counts else Tokens()
+    """Reads the counts in the order of their fields."""
+    counts: dict[str, Any] = {}
+    for field, count in zip(fields(Tokens), as_list(value), strict=False):
+        if _count(count) is not None:
+            counts[field.name] = _count(count)
+    return Tokens(**counts)
 
 
 def _count(value: object) -> int | None:

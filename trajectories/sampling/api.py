@@ -45,6 +45,7 @@ class NewSampleSerializer(RubricChoiceSerializer):
 
 class RandomSampleSerializer(serializers.ModelSerializer):
     user = serializers.CharField(source="user.username")
+    filters = serializers.DictField()
 
     class Meta:
         model = RandomSample

@@ -1,1 +1,1 @@
-from tests.support.stored_traces import empty_search_index, send, stored
+from tests.support.stored_traces import send, stored

@@ -21,10 +21,7 @@ from monitoring.models import Problem
 from monitoring.selectors.alerts import open_alerts
 from prompts.actions.previews import start_preview
 from tests.support.production import Production, chat
-from tests.support.stored_traces import empty_search_index
 from tests.support.working import work
-
-__all__ = ["empty_search_index"]
 
 BOOKKEEPING = {
     "AuditEntry",

@@ -5,7 +5,7 @@ from decimal import Decimal
 from django.utils import timezone
 
 from evalplatform.usage.models import Budget
-from evalplatform.usage.uncounted_calls import UncountedCalls
+from evalplatform.usage.unknown_costs import UnknownCosts
 
 KNOWN = {
     "input_tokens": 10,
@@ -72,9 +72,9 @@ def test_each_budget_counts_the_unknown_costs_of_its_own_scope_and_period(record
     record(at=now - timedelta(days=32))
     record(at=now.replace(day=2 if now.day == 1 else 1))
     scopes = [{}, {"user": engineer}, {"model": "a"}, {"user": admin, "model": "b"}]
-    uncounted = UncountedCalls()
+    unknown = UnknownCosts()
     counts = [
-        [uncounted.unknown_cost_calls(Budget(period=period, **scope)) for scope in scopes]
+        [unknown.unknown_cost_calls(Budget(period=period, **scope)) for scope in scopes]
         for period in ("day", "month")
     ]
     assert counts == [[4, 1, 3, 1], [5, 1, 4, 1]]
