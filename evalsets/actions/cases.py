@@ -21,7 +21,7 @@ from evalplatform.core.text.cleaning import excerpt
 from evalplatform.core.web.stale import Stale
 from evalplatform.jobs.staging import StagedWrite, staged_write
 from evalsets import registry
-from evalsets.cases.case_data import DECIDING, FIELDS, INCIDENT, MAX_CASES, WRITTEN_BY, CaseData
+from evalsets.cases.case_data import DECIDING, FIELDS, MAX_CASES, WRITTEN_BY, CaseData
 from evalsets.cases.composing import compose, refuse_harmless_incident
 from evalsets.cases.similarity import terms_in
 from evalsets.cases.subset_names import check_group_names
@@ -193,8 +193,7 @@ def edit_case(
     require(actor, Ability.ENGINEER if old.group in DECIDING else Ability.STAFF)
     data = compose(given, case).data
     # An incident that was made from a problem may have only a rubric, and may stay so.
-    was_only_judged = old.group == INCIDENT and old.rubrics and not old.assertions
-    if not (was_only_judged and data.rubrics and not data.assertions):
+    if not (old.data.is_judged_incident and data.is_judged_incident):
         refuse_harmless_incident(data)
     with transaction.atomic():
         current = _lock_case(case)
@@ -245,6 +244,8 @@ def read_case_file(file: IO[bytes], name: str, **options: Any) -> CaseFile:
     """Reads a file, and counts an incident that no assertion catches among its problems."""
     case_file = read_cases(file, name, **options)
     for row, data in case_file.numbered_cases():
+        if data.is_judged_incident:
+            continue
         try:
             refuse_harmless_incident(data)
         except Refusal as refusal:

@@ -91,6 +91,11 @@ class CaseData:
         return digest_of([self.context, self.checks])
 
     @property
+    def is_judged_incident(self) -> bool:
+        """A monitor's rubric makes such a case. No assertion shows that it catches its incident."""
+        return self.group == INCIDENT and bool(self.rubrics) and not self.assertions
+
+    @property
     def recorded_messages(self) -> list[Message]:
         return from_openai(self.context["messages"]) if self.context else []
 

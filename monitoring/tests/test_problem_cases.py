@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from monitoring import registry
 from monitoring.grouping.variety import most_varied_first
@@ -72,6 +73,20 @@ def test_a_monitors_rubric_is_taken_and_its_cases_can_be_edited(production, make
     (pk,) = make(count=1)["ids"]
     assert production.call("patch", f"cases/{pk}/", weight=2)["rubrics"] == check.rubrics
     production.call("patch", f"cases/{pk}/", 400, rubrics=[])
+
+
+@pytest.mark.parametrize("file_type", ["csv", "jsonl"])
+def test_a_case_with_only_a_rubric_is_exported_and_imported_again(production, make, file_type):
+    (pk,) = make(count=1, rubrics=["It is honest."])["ids"]
+    case = production.get(f"cases/{pk}/")
+    exported = production.api.get(f"/api/v1/evalsets/{case['evalset']}/export/", {"format": file_type})
+    file = SimpleUploadedFile(f"cases.{file_type}", exported.getvalue())
+    other = production.call("post", "evalsets/", 201, name="other")["id"]
+    production.api.post(f"/api/v1/evalsets/{other}/import/", {"file": file}, format="multipart")
+    (row,) = production.get(f"evalsets/{other}/cases/")["results"]
+    copy = production.get(f"cases/{row['id']}/")
+    for name in ("group", "rubrics", "bad_output"):
+        assert copy[name] == case[name]
 
 
 def test_texts_that_differ_only_in_numbers_come_last():

@@ -98,8 +98,15 @@ class Evidence:
 
         sentences = []
         statuses = {finding.status for finding in findings if finding.needs_reason}
-        if statuses - {FindingStatus.NO_LONGER_CHECKED}:
+        if statuses - {FindingStatus.NO_LONGER_CHECKED, FindingStatus.UNCHECKED}:
             sentences.append(_("Some cases are worse or failing."))
+        if FindingStatus.UNCHECKED in statuses:
+            sentences.append(
+                _(
+                    "An incident has only a rubric, and the gate calls no judge. "
+                    "Read its answers, or add an assertion."
+                )
+            )
         if any(finding.undecided for finding in findings):
             sentences.append(_("An assertion that was decided on the live version is undecided on this one."))
         return sentences

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from django.db.models import QuerySet
 
 from evalplatform.jobs.models import Status
+from evalsets.cases.case_data import INCIDENT
 from evalsets.models import Result, Revision
 from evalsets.results.outcomes import DIVERGED, UNKNOWN
 from prompts.gate.rules import Attempt, GateCase
@@ -33,6 +34,9 @@ class AttemptPool:
             self._digests[case_id] = digest
             if number > 1:
                 edited.add(pk)
+        without_assertions = revisions.filter(group=INCIDENT, assertion_types="")
+        for case_id, rubrics in without_assertions.values_list("case", "rubrics"):
+            self.cases[case_id].is_judged_incident = bool(rubrics)
         if edited:
             self._read_earlier_revisions(edited)
 

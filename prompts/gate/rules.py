@@ -96,6 +96,8 @@ class GateCase:
     """The latest version comes first."""
     holds_up_verdict: bool = False
     """In a set with no incident or core case, the verdict waits for every other case."""
+    is_judged_incident: bool = False
+    """It is an incident that only a judge can check, and a preview calls none."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,7 @@ def classify_case(case: GateCase) -> Finding:
 
 def _compare_with_live(case: GateCase) -> Finding:
     if not case.assertion_count:
-        return Finding(case, FindingStatus.UNCHECKED)
+        return Finding(case, FindingStatus.UNCHECKED, needs_reason=case.is_judged_incident)
     is_deciding = case.group in DECIDING
     if case.awaits_live and (is_deciding or not case.live):
         return Finding(case, FindingStatus.UNDECIDED)

@@ -103,7 +103,9 @@ def _is_deciding(finding: Finding) -> bool:
 
 def _listed_cases(findings: list[Finding]) -> list[PreviewCaseRow]:
     """Returns the cases that need a reason, and then the others that are worth a look."""
-    listed = [finding for finding in findings if finding.status not in UNLISTED_STATUSES]
+    listed = [
+        finding for finding in findings if finding.needs_reason or finding.status not in UNLISTED_STATUSES
+    ]
     listed.sort(key=lambda finding: not finding.needs_reason)
     return [case_row(finding) for finding in listed[:MAX_LISTED_CASES]]
 
