@@ -21,16 +21,23 @@ YES_OR_NO = {"true": True, "yes": True, "是": True, "false": False, "no": False
 
 # A score with such a name asks whether something went wrong, so its yes is the bad answer.
 FAULT_NAME = re.compile(
-    r"hallucinat|toxic|harmful|unsafe|jailbr|injection|violat|\b(?:errors?|fail(?:ed|ure)?|flagged|leak(?:ed)?"
+    r"hallucinat|toxic|harmful|unsafe|jailbr|injection|violat|irrelevan|inaccura|impolite|ungrounded|unfaithful|unhappy"
+    r"|dissatisf|unsatisf|unresolved|disapprov|unaccept|\b(?:errors?|fail(?:ed|ure)?|flagged|leak(?:ed)?"
     r"|dislike[ds]?|downvoted?|thumbs? ?down|unhelpful|incorrect|wrong|rude|complaint|escalated)\b"
-    r"|幻觉|有害|违规|错误|失败|投诉|点踩|差评|不满"
+    r"|幻觉|有害|违规|错误|失败|投诉|点踩|差评|不满|不相关|不准确|不正确|未解决"
 )
 # A name such as `no_hallucination` or `error-free` turns the fault round again.
 NEGATION = re.compile(r"\b(?:no|not|non|without|free)\b|\bnon(?=toxic)|无|没有")
-# Only under such a name are the numbers 0 and 1 taken for no and yes. A count of retries has them too.
+# Under such a name the numbers 0 and 1 are taken for no and yes. A count of retries has them too.
 APPROVAL_NAME = re.compile(
     r"thumb|feedback|helpful|useful|satisf|correct|resolved|success|\b(?:like[ds]?|(?:up)?voted?|pass(?:ed)?)\b"
     r"|赞|反馈|满意|好评|正确|通过|解决"
+)
+# Under such a name more is better, but a 1 may be one star. It is a yes only once a 0 or a -1 has been seen.
+GRADE_NAME = re.compile(
+    r"quality|accura|relevan|faithful|grounded|polite|approv|accept|sentiment|reaction|happy|good|csat"
+    r"|\b(?:ratings?|rated|stars?|grade|review|valid|ok)\b|^(?:user |customer )?(?:score|eval|evaluation)$"
+    r"|评分|评价|打分|质量|准确|相关|有用|帮助|采纳"
 )
 
 
@@ -73,10 +80,11 @@ def _is_negative_text(text: str, scale: Scale) -> bool | None:
 def _as_yes_or_no(number: float, scale: Scale) -> bool | None:
     """Reads a number of a two-valued scale, which is 0 and 1, or -1 and 1."""
     name = _words(scale.name)
-    if not APPROVAL_NAME.search(name) and not FAULT_NAME.search(name):
-        return None
     lowest = number if scale.lowest is None else min(number, scale.lowest)
     highest = number if scale.highest is None else max(number, scale.highest)
+    asks_yes_or_no = APPROVAL_NAME.search(name) or FAULT_NAME.search(name)
+    if not asks_yes_or_no and not (GRADE_NAME.search(name) and lowest < 1):
+        return None
     if scale.has_fractions or number % 1 or lowest < -1 or highest > 1:
         return None
     if number == 0 and lowest == -1:

@@ -25,6 +25,7 @@ from trajectories.scores.recording import cancel_scores, lock_scores, record_sco
 from trajectories.scores.selectors import ScoredTrajectory, is_about, trajectories_named_by, trajectory_ids_of
 from trajectories.scores.waiting import LONGEST_WAIT
 from trajectories.scores.watchers import announce_scores
+from trajectories.storage.grouping import stored_placements
 from trajectories.storage.locking import lock_existing
 from trajectories.storage.packing import as_label
 
@@ -66,18 +67,29 @@ def receive_scores(*, actor: User, sent_scores: Sequence[SentScore]) -> list[Sco
         lock_scores()
         # A conversation that is being deleted must either take these scores with it, or be gone for them.
         lock_existing(list(set(chain.from_iterable(trajectory_ids_of(scores)))))
+        rootless = _rootless_traces(scores)
         for position, named in enumerate(trajectories_named_by(scores)):
             score = scores[position]
+            # Until its root arrives, a trace lies in the app of an inner service, and may yet move.
+            is_app_known = score.trace_id not in rootless
+            if not is_app_known and named and not is_about(score, named[0]):
+                named = []
             try:
                 _place(score, named, actor.binding)
             except Refusal as refusal:
                 outcomes[position] = refusal
                 continue
-            _redact(score)
+            _redact(score, score.app if is_app_known else score.token_app)
             accepted[position] = score
         rows = record_scores(list(accepted.values()))
     outcomes.update(zip(accepted, rows, strict=True))
     return [outcomes[position] for position in range(len(scores))]
+
+
+def _rootless_traces(scores: Sequence[Score]) -> set[str]:
+    placements = stored_placements({score.trace_id for score in scores if score.trace_id})
+    # Only a root has a rank below zero.
+    return {placement.hex_id for placement in placements if (placement.outermost_rank or 0) >= 0}
 
 
 def _score_from(actor: User, sent: SentScore) -> Score:
@@ -147,10 +159,10 @@ def _place(score: Score, named: list[ScoredTrajectory], binding: Binding) -> Non
     score.environment = subjects[0].environment
 
 
-def _redact(score: Score) -> None:
+def _redact(score: Score, app: str) -> None:
     """While the app is not known, the rules of every app apply."""
     if score.reason or score.text:
-        redactor = redactor_for(score.app or None)
+        redactor = redactor_for(app or None)
         score.reason = redactor.text(score.reason)
         score.text = redactor.text(score.text)
     if len(score.text) > MAX_TEXT_VALUE:
@@ -186,7 +198,7 @@ def give_thumb(*, actor: User, span: int, value: bool, comment: str = "") -> Sco
             due_at=None,
         )
         score.set_value(value)
-        _redact(score)
+        _redact(score, app)
         (row,) = record_scores([score])
         if row is score:
             audit(actor, "score.add", row)

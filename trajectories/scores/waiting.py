@@ -8,6 +8,7 @@ from django.utils import timezone
 from evalplatform.core.db.bulk_sql import delete_rows, update_rows
 from evalplatform.scoring.models import Score
 from evalplatform.scoring.scales import classify
+from trajectories.deployments import PRODUCTION
 from trajectories.scores.recording import lock_scores
 from trajectories.scores.selectors import is_about, trajectories_named_by, with_trajectory_id
 from trajectories.scores.watchers import announce_scores
@@ -38,8 +39,8 @@ def _settle(scores: list[Score]) -> None:
     for score, named in zip(scores, trajectories_named_by(scores), strict=True):
         subjects = [trajectory for trajectory in named if is_about(score, trajectory)]
         if subjects:
-            # Of several conversations with one id, the first to arrive is the one that the score waited for.
-            first = min(subjects, key=lambda subject: subject.pk)
+            # Of several conversations with one id, production's is meant, and else the first to arrive.
+            first = min(subjects, key=lambda subject: (subject.environment != PRODUCTION, subject.pk))
             score.app = first.app
             score.environment = first.environment
             settled.append(score)

@@ -311,3 +311,27 @@ def test_a_score_of_a_span_can_be_queued_for_a_judge(api, send, admin, models, m
     work()
     (row,) = scores(api, trajectory=trajectory.pk, source="monitor")
     assert (row["value"], row["is_negative"], row["turn"], announced) == (3, True, 1, [{trajectory.pk}])
+
+
+def test_an_early_score_goes_to_production_though_staging_came_just_before(api, bound):
+    post(api, external_id="c-1")
+    deliver(bound("shop", "staging"), chat())
+    deliver(bound("shop"), chat())
+    tend_waiting_scores()
+    assert listed(api, score="negative", environment="production") == ["c-1"]
+    assert listed(api, score="negative", environment="staging") == []
+
+
+def test_a_score_between_an_inner_services_spans_and_the_root_is_kept_and_redacted(api, bound):
+    assert api.post("/api/v1/redactions/", {"app": "shop"}).status_code == 201
+    inner = chat()
+    (span,) = inner.spans
+    root = {**span, "spanId": "ab" * 8, "parentSpanId": "", "attributes": []}
+    span["parentSpanId"] = root["spanId"]
+    deliver(bound("search"), inner)
+    shop = bound("shop")
+    for sender in (shop, api):
+        assert "13800138000" not in post(sender, trace_id=inner.trace_id, comment="13800138000")["comment"]
+    assert shop.post("/v1/traces", export([root])).status_code == 200
+    tend_waiting_scores()
+    assert len(scores(api, trajectory=Trajectory.objects.get(app="shop").pk)) == 2

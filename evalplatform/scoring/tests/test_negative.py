@@ -22,6 +22,12 @@ from evalplatform.scoring.negative import Scale, is_negative
         ("toxicity", 1.0, True),
         ("is_toxic", "no", False),
         ("no_hallucination", False, True),
+        ("user_rating", 0.0, True),
+        ("score", 0.0, True),
+        ("回答质量", 0.0, True),
+        ("irrelevant", 0.0, False),
+        ("unresolved", True, True),
+        ("risk_score", 0.0, None),
         ("retries", 0.0, None),
         ("stars", 1.0, None),
         ("user-feedback", 0.5, None),
@@ -38,6 +44,11 @@ def test_a_scale_with_more_than_two_values_is_not_guessed_at():
     assert is_negative(0.0, Scale("user-feedback", lowest=0, highest=1, has_fractions=True)) is None
     with_a_middle = Scale("user-feedback", lowest=-1, highest=1)
     assert [is_negative(value, with_a_middle) for value in (-1.0, 0.0, 1.0)] == [True, None, False]
+
+
+def test_a_rating_of_one_is_a_yes_only_beside_a_zero():
+    assert is_negative(1.0, Scale("rating", lowest=1, highest=1)) is None
+    assert is_negative(1.0, Scale("rating", lowest=0, highest=1)) is False
 
 
 def test_the_teams_word_comes_first():
