@@ -21,8 +21,9 @@ from evalplatform.core.errors import Refusal
 from trajectories.redaction import actions
 from trajectories.redaction.keys import KEY_BYTES, lost_key_warning
 from trajectories.redaction.models import MAX_SERVICES, Redaction
-from trajectories.redaction.patterns import MAX_PATTERNS, NAME, NamedPattern, check_pattern
+from trajectories.redaction.patterns import MAX_PATTERNS, NamedPattern, check_pattern
 from trajectories.redaction.redactor import Redactor
+from trajectories.redaction.stand_ins import NAME
 
 MAX_REGIONS = 10
 RULE_FIELDS = ["emails", "phones", "identity_numbers", "card_numbers", "phone_regions", "patterns"]

@@ -9,6 +9,8 @@ _CARD = re.compile(
     r"|6[0245]\d{14,17}|35\d{14}|3[068]\d{12}"
 )
 _MAINLAND_ID = re.compile(r"[1-8]\d{5}((?:19|20)\d{6})\d{3}[\dX]")
+# The older number begins with a province's code, and has a year of two digits and no check.
+_OLD_MAINLAND_ID = re.compile(r"(?:1[1-5]|2[1-3]|3[1-7]|4[1-6]|5[0-4]|6[1-5])\d{13}")
 _SOCIAL_SECURITY = re.compile(r"(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}")
 # Taiwan numbers its letters from 10, in this order.
 _TAIWAN_LETTERS = "ABCDEFGHJKLMNPQRSTUVXYWZIO"
@@ -39,6 +41,16 @@ def is_mainland_id(number: str) -> bool:
     for character in number:
         total = total * 2 + (10 if character == "X" else int(character))
     return total % 11 == 1
+
+
+def renewed_mainland_id(number: str) -> str | None:
+    """Returns the 18 characters that replaced an older number of 15 digits, if it is one."""
+    if _OLD_MAINLAND_ID.fullmatch(number):
+        for check in "0123456789X":
+            renewed = f"{number[:6]}19{number[6:]}{check}"
+            if is_mainland_id(renewed):
+                return renewed
+    return None
 
 
 def is_taiwan_id(number: str) -> bool:

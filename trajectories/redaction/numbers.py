@@ -1,8 +1,10 @@
 """Finds phone, identity and card numbers, however their digits are grouped."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
 
 from trajectories.redaction import checksums
 from trajectories.redaction.plain_text import FoundValue
@@ -13,7 +15,10 @@ CARD = "card"
 MIN_DIGITS = 8
 MAX_DIGITS = 19
 MAX_GROUPS = 7
+# A social security number has 9 digits, and cards and the other identity numbers have 14 or more.
+CHECKED_LENGTHS = {9, *range(14, MAX_DIGITS + 1)}
 MIN_CARD_GROUP = 3
+OLD_ID_GROUPS = {(15,), (6, 6, 3)}
 LOOK_BACK = 24
 
 # A run is groups of digits with little between them. UUIDs and times are matched only to be passed over.
@@ -64,19 +69,27 @@ class NumberFinder:
                 yield found
 
     def _longest_from(self, text: str, groups: list[re.Match[str]], field_name: str) -> FoundValue | None:
+        written_groups = [group[0].upper() for group in groups]
+        counts = []
+        for count, length in enumerate(accumulate(map(len, written_groups)), start=1):
+            if MIN_DIGITS <= length <= MAX_DIGITS:
+                counts.append(count)
+        if not counts:
+            return None
         start = groups[0].start()
         opening = _OPENING.search(text, max(start - 4, 0), start)
         opening_start = opening.start() if opening else start
         before = text[max(opening_start - LOOK_BACK, 0) : opening_start]
-        is_called_phone = bool(_PHONE_WORD.search(before or field_name))
+        # Inside a run there is a digit just before, and so no word.
+        is_inside_run = before.rstrip(" ().-")[-1:].isdigit()
+        is_called_phone = not is_inside_run and bool(_PHONE_WORD.search(before or field_name))
         if _continues_before(text, start) and not is_called_phone:
             return None
-        for count in range(len(groups), 0, -1):
-            digit_groups = [group[0].upper() for group in groups[:count]]
+        for count in reversed(counts):
             end = groups[count - 1].end()
-            if not MIN_DIGITS <= sum(map(len, digit_groups)) <= MAX_DIGITS or _continues_after(text, end):
+            if _continues_after(text, end):
                 continue
-            if found := self._checked_number(text, start, end, digit_groups):
+            if found := self._checked_number(text, start, end, written_groups[:count]):
                 return found
             if found := self._phone(text, opening_start, end, is_called_phone):
                 return found
@@ -85,7 +98,7 @@ class NumberFinder:
     def _checked_number(self, text: str, start: int, end: int, groups: list[str]) -> FoundValue | None:
         written = text[start:end]
         digits = "".join(groups)
-        if "." in written:
+        if "." in written or len(digits) not in CHECKED_LENGTHS:
             return None
         if self.identity_numbers and (
             checksums.is_mainland_id(digits) or checksums.is_social_security_number(written)
@@ -94,22 +107,34 @@ class NumberFinder:
         is_grouped_as_card = all(len(group) >= MIN_CARD_GROUP for group in groups[:-1])
         if self.card_numbers and is_grouped_as_card and checksums.is_card_number(digits):
             return FoundValue(start, end, CARD, digits)
+        is_grouped_as_old_id = tuple(map(len, groups)) in OLD_ID_GROUPS
+        if (
+            self.identity_numbers
+            and is_grouped_as_old_id
+            and (renewed := checksums.renewed_mainland_id(digits))
+        ):
+            return FoundValue(start, end, IDENTITY, renewed)
         return None
 
     def _phone(self, text: str, start: int, end: int, is_called_phone: bool) -> FoundValue | None:
         written = text[start:end]
         if self.phone_regions is None or not written[-1].isdigit():
             return None
-        # The library is slow to load, and most commands never need it.
-        from trajectories.redaction.phones import phone_number
-
-        number = phone_number(written, self.phone_regions, is_called_phone)
+        number = _phone_reader()(written, self.phone_regions, is_called_phone)
         if number is None:
             return None
         if written.startswith("(") and written.count("(") > written.count(")"):
             # The bracket is around the number, and no part of it.
             start += 1
         return FoundValue(start, end, PHONE, number)
+
+
+@cache
+def _phone_reader() -> Callable[[str, tuple[str, ...], bool], str | None]:
+    """The library is slow to load, and most commands never need it."""
+    from trajectories.redaction.phones import phone_number
+
+    return phone_number
 
 
 def _ids_with_letters(text: str) -> Iterator[FoundValue]:

@@ -12,7 +12,6 @@ from evalplatform.scoring.assertions.patterns import compiled
 from trajectories.redaction.plain_text import FoundValue, PlainText
 
 MAX_PATTERNS = 20
-NAME = r"\w{1,30}"
 SECONDS_FOR_A_TEXT = 0.5
 SECONDS_FOR_A_CHARACTER = 1e-6
 # Once a request has spent this long on patterns, each further text gets only the short time.

@@ -12,6 +12,8 @@ from phonenumbers import PhoneNumber, PhoneNumberFormat, PhoneNumberType
 MIN_UNGROUPED_DIGITS = 11
 MIN_MOBILE_GROUP = 3
 _GROUP = re.compile(r"\d+")
+# A layout is a pattern itself. This finds the least length of its last group.
+_LAST_GROUP_OF_LAYOUT = re.compile(r"\{(\d+)[,\d]*\}\)$")
 
 
 def known_regions() -> set[str]:
@@ -34,7 +36,9 @@ def phone_number(written: str, regions: tuple[str, ...], is_called_phone: bool) 
         is_announced = "+" in written and _fits_plan(number, groups)
         return _e164(number) if is_announced or phonenumbers.is_valid_number(number) else None
     for region in regions:
-        # This is many times as quick as parsing, and rules out most numbers.
+        # These two tests are many times as quick as parsing, and rule out most numbers.
+        if not is_called_phone and len(groups[-1]) < _shortest_last_group(region):
+            continue
         if not _rough_pattern(region).fullmatch(digits):
             continue
         number = _parsed(digits, region)
@@ -75,6 +79,19 @@ def _rough_pattern(region: str) -> re.Pattern[str]:
         kind.national_number_pattern for kind in kinds if kind and kind.national_number_pattern
     )
     return re.compile(f"(?:{plan.country_code})?(?:{plan.national_prefix or ''})?(?:{numbers})")
+
+
+@cache
+def _shortest_last_group(region: str) -> int:
+    """No phone number of the region is written with fewer digits in its last group."""
+    main_region = phonenumbers.region_code_for_country_code(phonenumbers.country_code_for_region(region))
+    plan = phonenumbers.PhoneMetadata.metadata_for_region(main_region)
+    assert plan
+    lengths = [MIN_MOBILE_GROUP]
+    for layout in plan.number_format:
+        last_group = _LAST_GROUP_OF_LAYOUT.search(layout.pattern or "")
+        lengths.append(int(last_group[1]) if last_group else 1)
+    return min(lengths)
 
 
 def _is_laid_out_as_phone(number: PhoneNumber, written: str, groups: Sequence[str]) -> bool:

@@ -1,9 +1,7 @@
 """Replaces values in a text or in JSON with their stand-ins. It needs no database."""
 
-import hmac
 import json
 import re
-import string
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,15 +9,14 @@ from typing import Any
 from evalplatform.core.text.canonical import DECODER, parsed
 from trajectories.redaction.emails import find_emails
 from trajectories.redaction.numbers import NumberFinder
-from trajectories.redaction.patterns import NAME, NamedPattern, PatternFinder
+from trajectories.redaction.patterns import NamedPattern, PatternFinder
 from trajectories.redaction.plain_text import FoundValue, PlainText
+from trajectories.redaction.stand_ins import STAND_IN, stand_in
 
-# A stand-in has no digit, so that it is one word for the search, and holds no number to be found.
-STAND_IN_LETTERS = 14
 MAX_JSON_LAYERS = 8
 
 # Stand-ins stay, so that an export can be imported again. So do pictures, which any change would ruin.
-_UNTOUCHED = re.compile(rf"(\[{NAME}:[a-z]{{{STAND_IN_LETTERS}}}\]|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{256,}}+)")
+_UNTOUCHED = re.compile(rf"({STAND_IN}|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{256,}}+)")
 _JSON_TOKEN = re.compile(r'(?P<text>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?|-?\d[\d.eE+-]*+|}', re.DOTALL)
 _PLAIN_NAME = re.compile(r"(?:[A-Za-z_.]|\d{1,4}(?!\d))*+")
 # The platform reads the structure, counts, times and deployment of a span from fields with these names.
@@ -71,17 +68,6 @@ class RedactionRules:
 
 
 NO_RULES = RedactionRules()
-
-
-def stand_in(key: bytes, kind: str, value: str) -> str:
-    """Without the key, nobody can tell which value a stand-in is for, not even by trying every number."""
-    digest = hmac.digest(key, f"{kind}:{value}".encode("utf-8", "surrogatepass"), "sha256")
-    number = int.from_bytes(digest)
-    letters = []
-    for _position in range(STAND_IN_LETTERS):
-        number, letter = divmod(number, len(string.ascii_lowercase))
-        letters.append(string.ascii_lowercase[letter])
-    return f"[{kind}:{''.join(letters)}]"
 
 
 class Redactor:

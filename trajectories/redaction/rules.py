@@ -6,7 +6,8 @@ from functools import cached_property, reduce
 from trajectories.redaction.keys import current_key, readable_keys
 from trajectories.redaction.models import Redaction
 from trajectories.redaction.plain_text import narrowed
-from trajectories.redaction.redactor import NO_RULES, RedactionRules, Redactor, stand_in
+from trajectories.redaction.redactor import NO_RULES, RedactionRules, Redactor
+from trajectories.redaction.stand_ins import stand_in
 
 
 class AppRedactors:

@@ -31,6 +31,8 @@ SPELLINGS = [
         [
             "11010519491231002X",
             "11010519491231002x",
+            "110105491231002",
+            "110105 491231 002",
             "110105 19491231 002X",
             "１１０１０５１９４９１２３１００２Ｘ",
         ],
@@ -82,6 +84,7 @@ def test_every_spelling_of_a_value_gets_one_stand_in_wherever_it_stands(kind, sp
         "call_a13812345678b 13812345678abcde 00000000-4111-1111-1111-111100000000",
         "logo@2x.png react@18.2.0 @mei a@b",
         "data:image/png;base64," + "AAAA/13812345678+" * 20,
+        "110105491331002 202701011234567 990105491231002",
         "10 20 30 40 50 60 70 80 90",
     ],
 )
@@ -96,6 +99,11 @@ def test_numbers_in_a_row_and_numbers_that_are_called_phones_are_found():
         kinds(redacted('{"id": "4155552671", "phone": "4155552671"}'))
         == '{"id": "4155552671", "phone": "<phone>"}'
     )
+
+
+def test_a_phone_number_in_pairs_is_found_where_that_is_the_custom():
+    in_france = RedactionRules(phones=True, phone_regions=("US", "FR"))
+    assert kinds(redacted("au 01 42 68 53 00, 41 55 55 26 71", in_france)) == "au <phone>, 41 55 55 26 71"
 
 
 def test_only_what_is_chosen_is_replaced():
