@@ -8,7 +8,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
@@ -150,7 +150,7 @@ def _die_with(supervisor_pid: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _run_periodic_tasks(tasks: list[Callable[[], object]]) -> None:
+def _run_periodic_tasks(tasks: Iterable[Callable[[], object]]) -> None:
     for task in tasks:
         try:
             task()
@@ -189,9 +189,6 @@ class Supervisor:
         # The collector would write to every shared page, and so copy it into each child.
         gc.freeze()
 
-        periodic_tasks: list[Callable[[], object]] = [on_heartbeat]
-        if self._clusters:
-            periodic_tasks += registry.periodic_tasks
         tasks_due_at = 0.0
         has_announced = False
         try:
@@ -199,7 +196,7 @@ class Supervisor:
                 self._restart_dead_children()
                 self._kill_hung_children()
                 if time.monotonic() >= tasks_due_at:
-                    _run_periodic_tasks(periodic_tasks)
+                    _run_periodic_tasks(self._periodic_round(on_heartbeat))
                     tasks_due_at = time.monotonic() + PERIODIC_SECONDS
                 if not has_announced and all(server.has_shown_life() for server in self._servers):
                     on_ready()
@@ -211,6 +208,20 @@ class Supervisor:
                 )
         finally:
             self._stop()
+
+    def _periodic_round(self, heartbeat: Callable[[], None]) -> Iterator[Callable[[], object]]:
+        """Yields the tasks. Each may take a second or two, so the children are watched between them."""
+        yield heartbeat
+        beaten_at = time.monotonic()
+        for task in registry.periodic_tasks if self._clusters else []:
+            if self._stopping:
+                return
+            yield task
+            self._restart_dead_children()
+            self._kill_hung_children()
+            if time.monotonic() - beaten_at >= PERIODIC_SECONDS:
+                yield heartbeat
+                beaten_at = time.monotonic()
 
     def _request_stop(self, signal_number: int, frame: object) -> None:
         self._stopping = True
