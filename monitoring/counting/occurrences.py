@@ -5,6 +5,8 @@ The caller of each function here holds the `CountingLock`.
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from datetime import timedelta
 
 from django.db.models import Exists, OuterRef, Q, Subquery
 from django.utils import timezone
@@ -16,10 +18,13 @@ from evalplatform.core.text.cleaning import storable
 from monitoring import registry
 from monitoring.counting.recounting import Recount, Sighting
 from monitoring.counting.totals import TRAIT_KINDS
+from monitoring.grouping.causes import Cause
 from monitoring.models import CountedConversation, Occurrence, Problem, ProblemStatus
 from trajectories.storage.summaries import MAX_LABEL
 
 COLUMNS = ["problem_id", "cause_id", "trajectory_id", "turn", "span_id", "score_id", "at", "is_imported"]
+# An error in free text may never repeat, and must not make a problem and an alert each time.
+MAX_NEW_ERRORS_A_DAY = 50
 
 
 def store_occurrences(recounts: Sequence[Recount]) -> None:
@@ -49,9 +54,12 @@ class ProblemTracker:
         self._regressed_ids: set[int] = set()
         # These hold the cause, the span and the score of each occurrence that was removed.
         self._seen_before: set[tuple[int, int, int | None]] = set()
+        # These hold the app, the environment and the bare cause of each that may have no more new errors.
+        self._crowded: set[tuple[str, str, Cause]] = set()
         keys = set()
         for conversation, sighting in _sightings_in(recounts):
-            keys.add(sighting.cause.key(conversation.app, conversation.environment))
+            for cause in (sighting.cause, replace(sighting.cause, pattern="")):
+                keys.add(cause.key(conversation.app, conversation.environment))
         for chunk in chunks(keys):
             for problem in Problem.objects.filter(key__in=chunk).select_related("merged_into"):
                 self._by_key[problem.key] = problem
@@ -72,7 +80,7 @@ class ProblemTracker:
     def add(self, recounts: Sequence[Recount]) -> None:
         rows = []
         for conversation, sighting in _sightings_in(recounts):
-            own = self._problem_for(conversation, sighting)
+            own = self._problem_for(conversation, sighting.cause)
             problem = own.merged_into or own
             self.occurrences_gained[problem.pk] += 1
             is_news = (own.pk, sighting.span_id, sighting.score_id) not in self._seen_before
@@ -83,10 +91,13 @@ class ProblemTracker:
             rows.append((problem.pk, own.pk, *place, sighting.at, conversation.is_imported, *traits))
         insert_rows(Occurrence, [*COLUMNS, *TRAIT_KINDS], rows)
 
-    def _problem_for(self, conversation: CountedConversation, sighting: Sighting) -> Problem:
-        cause = sighting.cause
+    def _problem_for(self, conversation: CountedConversation, cause: Cause) -> Problem:
         key = cause.key(conversation.app, conversation.environment)
         problem = self._by_key.get(key)
+        if problem is None and cause.pattern:
+            bare_cause = replace(cause, pattern="")
+            if self._is_crowded(conversation, bare_cause):
+                return self._problem_for(conversation, bare_cause)
         if problem is None:
             problem = self._by_key[key] = Problem.objects.create(
                 key=key,
@@ -101,6 +112,21 @@ class ProblemTracker:
             problem.pattern = storable(cause.pattern)
             problem.save(update_fields=["pattern"])
         return problem
+
+    def _is_crowded(self, conversation: CountedConversation, bare_cause: Cause) -> bool:
+        """Tells whether this tool, or the app's models, have had all the new problems that a day allows."""
+        place = (conversation.app, conversation.environment, bare_cause)
+        if place not in self._crowded:
+            recent = Problem.objects.filter(
+                app=conversation.app,
+                environment=conversation.environment,
+                kind=bare_cause.kind,
+                subject=storable(bare_cause.subject[:MAX_LABEL]),
+                created_at__gt=timezone.now() - timedelta(days=1),
+            )
+            if recent.count() >= MAX_NEW_ERRORS_A_DAY:
+                self._crowded.add(place)
+        return place in self._crowded
 
     def finish(self, pairs_before: set[tuple[int, int]], pairs_after: set[tuple[int, int]]) -> None:
         conversations_gained = Counter(problem_id for problem_id, _trajectory in pairs_after)

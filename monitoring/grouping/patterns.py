@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from trajectories.redaction.stand_ins import STAND_IN
+
 BLANK = "*"
 MAX_MESSAGE_LENGTH = 1000
 MAX_PATTERN_LENGTH = 200
@@ -24,6 +26,8 @@ VARIABLE_PARTS = re.compile(
         [\s:：=]{{0,3}}-?\d{{1,6}}(?![{LETTER_OR_DIGIT}_-]))
     | (?P<keep_reason>(?<![\w.-])[45]\d\d\ (?:Bad|Unauthorized|Forbidden|Not\ Found|Too\ Many
         |Internal|Service|Gateway|Client\ Error|Server\ Error)\b)
+    # Redaction may have replaced an id.
+    | {STAND_IN}
     # An address keeps its host.
     | (?P<keep_host>https?://[A-Za-z][A-Za-z.-]*+(?!\d))(?P<path>[!#-&(-;=?-~]*)
     | https?://[!#-&(-;=?-~]+

@@ -1,5 +1,6 @@
 """Has each monitor check what has arrived. A round reads with no lock, and stores in one transaction."""
 
+import random
 import time
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -27,6 +28,8 @@ def check_for_a_while(seconds: float = PERIODIC_SECONDS) -> None:
     """This is the periodic task. The monitors share its time, and new traffic comes before the past."""
     has_work = Q(is_on=True) | Q(past_runs__state=PastRun.State.RUNNING)
     monitors = list(Monitor.objects.filter(has_work).distinct())
+    # A slow check may use up the time of those after it, so none is always last.
+    random.shuffle(monitors)
     end = time.monotonic() + seconds
     for position, monitor in enumerate(monitors):
         now = time.monotonic()
@@ -37,6 +40,8 @@ def check_for_a_while(seconds: float = PERIODIC_SECONDS) -> None:
                 pass
             while advance_past_run(monitor, deadline) and time.monotonic() < deadline:
                 pass
+        if time.monotonic() > end:
+            break
 
 
 def _check_some(monitor: Monitor, deadline: float) -> bool:

@@ -170,6 +170,9 @@ class Checker:
         return {key for key, score in stored.items() if not self._is_to_ask_again(score)}
 
     def _is_to_ask_again(self, score: Score) -> bool:
+        if score.status == Status.CANCELLED:
+            # It was withdrawn while the turn seemed not to be a final answer.
+            return True
         has_no_verdict = score.status in (Status.DONE, Status.ERROR) and score.value is None
         return self._asks_again and bool(self.check.rubric) and has_no_verdict
 

@@ -31,6 +31,7 @@ SAME_CAUSE = [
     ("no flight on *", "no flight on 2024-05-13T10:00:00Z", "no flight on Monday, May 13, 2024"),
     ("unknown items: *", "unknown items: A1", "unknown items: B2, C3, D4"),
     ("no account for *", "no account for ann@example.com", "no account for mia_li_3668"),
+    ("no card for *", "no card for [email:nfwyocsjulgpib]", "no card for [会员:kqzhvbtrwmeaxd]"),
     ("job * was lost", "job 3f2b8c1e-aaaa-4bbb-8ccc-deadbeefcafe was lost", "job req_AbCdEfGhIj was lost"),
     ("unknown city '*'", "unknown city 'Paris'", 'unknown city "New York"'),
     ("cannot read *", "cannot read /srv/files/a.txt", r"cannot read C:\files\b.txt"),

@@ -94,6 +94,18 @@ def test_assertions_read_the_steps_and_become_the_cases_check(production, new_mo
     assert production.get(f"cases/{made['ids'][0]}/")["assertions"] == [NOT_RUDE]
 
 
+def test_an_answer_whose_score_was_withdrawn_is_checked_once_it_is_final_again(production, new_monitor):
+    path = new_monitor(assertions=[NOT_RUDE])
+    conversation = chat("a", answer=RUDE)
+    production.send(conversation)
+    check_everything()
+    Score.objects.update(status="cancelled")
+    conversation.call([PROMPT, user("Hello?"), says(RUDE), user("Sorry?")], says("Gladly."))
+    production.send(conversation)
+    check_everything()
+    assert counts(production.get(path)) == [1, 1, 0, 0]
+
+
 def test_a_sample_takes_whole_conversations_and_the_same_ones_for_each_monitor(production, new_monitor):
     new_monitor(assertions=[NOT_RUDE], sample=0.5)
     new_monitor("other", assertions=[NOT_RUDE], sample=0.5)

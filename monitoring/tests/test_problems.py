@@ -2,7 +2,10 @@ import io
 import json
 from datetime import timedelta
 
+from django.db.models import F
+
 from evalplatform.core.models import AuditEntry
+from monitoring.counting import occurrences
 from monitoring.models import Problem
 from tests.support.production import PROMPT, app_at, chat, tool_run
 from tests.support.traces import asks, export, result, says, user
@@ -214,3 +217,20 @@ def test_a_problem_loses_an_end_users_words_with_their_traces(production):
 
     production.send(tool_run("e", "Error: Annabel owes money", ago=LATER))
     assert titles(production, status="regressed") == {"refund failed: Annabel owes money": (1, 1)}
+
+
+def test_errors_that_never_repeat_make_only_so_many_problems_in_a_day(production, monkeypatch):
+    monkeypatch.setattr(occurrences, "MAX_NEW_ERRORS_A_DAY", 2)
+    for word in ("red", "green", "blue", "black"):
+        production.send(tool_run(word, f"Error: it is {word}"))
+        production.problems()
+    production.send(tool_run("again", "Error: it is red"), tool_run("other", "Error: no", tool="cancel"))
+    assert titles(production) == {
+        "refund failed: it is red": (2, 2),
+        "refund failed: it is green": (1, 1),
+        "refund failed": (2, 2),
+        "cancel failed: no": (1, 1),
+    }
+    Problem.objects.update(created_at=F("created_at") - timedelta(days=1))
+    production.send(tool_run("white", "Error: it is white"))
+    assert "refund failed: it is white" in titles(production)
