@@ -10,7 +10,7 @@ from evalplatform.core.audit import audit
 from evalplatform.core.errors import Conflict, NotFound, Refusal
 from evalplatform.core.models import Actor
 from monitoring.alerting.due import note_changes
-from monitoring.counting.occurrences import announce, count_afresh, regress
+from monitoring.counting.occurrences import count_afresh, regress
 from monitoring.models import CountingLock, Occurrence, Problem
 
 
@@ -96,4 +96,4 @@ def _regress_if_recurred(problem: Problem) -> None:
     last_live_at = problem.last_live_at()
     if last_live_at and problem.would_regress_at(last_live_at):
         problem.refresh_from_db()
-        announce([regress(problem)])
+        regress(problem)

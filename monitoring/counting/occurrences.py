@@ -15,7 +15,6 @@ from evalplatform.core.accounts.roles import SystemActor
 from evalplatform.core.audit import audit
 from evalplatform.core.db.bulk_sql import chunks, delete_rows, insert_rows, rows_among, update_rows
 from evalplatform.core.text.cleaning import storable
-from monitoring import registry
 from monitoring.counting.recounting import Recount, Sighting
 from monitoring.counting.totals import TRAIT_KINDS
 from monitoring.grouping.causes import Cause
@@ -50,7 +49,6 @@ class ProblemTracker:
     def __init__(self, recounts: Sequence[Recount]) -> None:
         self.occurrences_gained: Counter[int] = Counter()
         self._by_key: dict[str, Problem] = {}
-        self._new_ids: set[int] = set()
         self._regressed_ids: set[int] = set()
         # These hold the cause, the span and the score of each occurrence that was removed.
         self._seen_before: set[tuple[int, int, int | None]] = set()
@@ -107,7 +105,6 @@ class ProblemTracker:
                 subject=storable(cause.subject[:MAX_LABEL]),
                 pattern=storable(cause.pattern),
             )
-            self._new_ids.add(problem.pk)
         elif cause.pattern and not problem.pattern:
             problem.pattern = storable(cause.pattern)
             problem.save(update_fields=["pattern"])
@@ -142,13 +139,9 @@ class ProblemTracker:
         update_rows(Problem, columns[1:], counts)
         update_sightings(self.occurrences_gained)
         forget_unused({cause_id for cause_id, _span, _score in self._seen_before})
-
-        events = []
-        for chunk in chunks(sorted(self._new_ids | self._regressed_ids)):
-            for problem in Problem.objects.filter(pk__in=chunk).order_by("pk"):
-                is_new = problem.pk in self._new_ids
-                events.append(registry.ProblemEvent("new", problem) if is_new else regress(problem))
-        announce(events)
+        for chunk in chunks(sorted(self._regressed_ids)):
+            for problem in Problem.objects.filter(pk__in=chunk):
+                regress(problem)
 
 
 def _sightings_in(recounts: Sequence[Recount]) -> Iterable[tuple[CountedConversation, Sighting]]:
@@ -200,15 +193,8 @@ def forget_unused(problem_ids: Collection[int]) -> None:
             unused.filter(status_changed_at=None, merged_into=None, merged=None, case_links=None).delete()
 
 
-def regress(problem: Problem) -> registry.ProblemEvent:
+def regress(problem: Problem) -> None:
     problem.status = ProblemStatus.REGRESSED
     problem.status_changed_at = timezone.now()
     problem.save(update_fields=["status", "status_changed_at"])
     audit(SystemActor.SCHEDULE, "problem.regress", problem)
-    return registry.ProblemEvent("regressed", problem)
-
-
-def announce(events: list[registry.ProblemEvent]) -> None:
-    if events:
-        for watcher in registry.problem_watchers:
-            watcher(events)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 
 from django.utils.translation import gettext_lazy as _
 
@@ -63,8 +62,9 @@ def _question_in(span: StoredSpan, contents: ContentLoader) -> str:
 
 
 def examples_of(problem: Problem, count: int) -> list[ProblemExample]:
-    examples = []
-    for occurrence, question in islice(varied_occurrences(problem), count):
+    """Of those that would show the same question and answer, it returns only one."""
+    examples: dict[tuple[str, str], ProblemExample] = {}
+    for occurrence, question in varied_occurrences(problem):
         reply = None
         # A turn whose input was not recorded cannot be loaded, and is shown without its answer.
         with suppress(Refusal):
@@ -79,5 +79,7 @@ def examples_of(problem: Problem, count: int) -> list[ProblemExample]:
             tools=list(dict.fromkeys(call.name for call in reply.calls)) if reply else [],
             comment=excerpt(comment or "", EXCERPT_LENGTH),
         )
-        examples.append(example)
-    return examples
+        examples.setdefault((example.question, example.answer), example)
+        if len(examples) == count:
+            break
+    return list(examples.values())

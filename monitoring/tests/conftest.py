@@ -1,1 +1,1 @@
-from tests.support.production import problem_events, production
+from tests.support.production import production

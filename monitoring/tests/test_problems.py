@@ -24,7 +24,7 @@ def import_file(production, content):
     assert response.status_code == 201, response.content
 
 
-def test_failures_with_one_cause_are_one_problem(production, problem_events):
+def test_failures_with_one_cause_are_one_problem(production):
     failing = app_at("down")
     failing.call([user("Hello?")], error="RateLimitError: try again in 20s")
     failing.call([user("Hello?")], error="RateLimitError: try again in 3s")
@@ -50,7 +50,6 @@ def test_failures_with_one_cause_are_one_problem(production, problem_events):
         "help-centre found nothing": (1, 1),
     }
     assert titles(production, environment="staging") == {"refund failed: order * is closed": (1, 1)}
-    assert [kind for kind, _pk in problem_events] == ["new"] * 6
     assert production.problems(ordering="-conversations", kind="tool_error")[0]["conversations"] == 2
 
 
@@ -125,7 +124,7 @@ def test_each_kind_of_negative_feedback_is_a_problem_until_it_is_taken_back(prod
     assert (example["turn"], example["answer"], example["comment"]) == (2, "Done.", "Rude")
 
 
-def test_a_fixed_problem_regresses_only_in_newer_traffic(production, problem_events):
+def test_a_fixed_problem_regresses_only_in_newer_traffic(production):
     production.send(tool_run("a", "Error: closed"), app="default")
     path = f"problems/{production.problem()['id']}/"
     production.call("patch", path, status="fixed", expected={"status": "open"})
@@ -135,7 +134,7 @@ def test_a_fixed_problem_regresses_only_in_newer_traffic(production, problem_eve
     production.send(tool_run("new", "Error: closed", ago=LATER), app="default")
     problem = production.problem(status="regressed")
     assert problem["occurrences"] == 3
-    assert problem_events == [("new", problem["id"]), ("regressed", problem["id"])]
+    assert AuditEntry.objects.filter(action="problem.regress").count() == 1
     production.call("patch", path, 409, status="ignored", expected={"status": "fixed"})
 
     # Its clock is ahead, so the last conversation still lies after the second fix when it is counted again.
@@ -167,7 +166,7 @@ def test_an_ignored_problem_stays_ignored_and_is_still_counted(production):
     assert production.problems(status=["open", "regressed"]) == []
 
 
-def test_later_occurrences_follow_a_merge_until_it_is_undone(production, problem_events):
+def test_later_occurrences_follow_a_merge_until_it_is_undone(production):
     production.send(
         tool_run("a", "Error: closed"), tool_run("b", "Error: shut"), tool_run("c", "Error: over")
     )
@@ -187,7 +186,7 @@ def test_later_occurrences_follow_a_merge_until_it_is_undone(production, problem
     production.call("patch", f"problems/{closed}/", status="fixed")
     production.send(tool_run("a", "Error: over", ago=LATER))
     assert titles(production, app="shop", status="regressed") == {"refund failed: closed": (4, 3)}
-    assert ("regressed", closed) in problem_events
+    assert AuditEntry.objects.filter(action="problem.regress").exists()
     assert production.get("trajectories/", problem=over)["count"] == 3
 
     production.call("post", f"problems/{over}/unmerge/")
@@ -234,3 +233,10 @@ def test_errors_that_never_repeat_make_only_so_many_problems_in_a_day(production
     Problem.objects.update(created_at=F("created_at") - timedelta(days=1))
     production.send(tool_run("white", "Error: it is white"))
     assert "refund failed: it is white" in titles(production)
+
+
+def test_examples_leave_out_a_repeat_of_the_same_question_and_answer(production):
+    answers = ["Done.", "Done.", "I cannot.", "Done."]
+    production.send(*(tool_run(f"c{n}", "Error: closed", answer=text) for n, text in enumerate(answers)))
+    examples = production.get(f"problems/{production.problem()['id']}/examples/")["examples"]
+    assert sorted(example["answer"] for example in examples) == ["Done.", "I cannot."]

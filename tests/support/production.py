@@ -7,7 +7,6 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from django.utils import timezone
 
-from monitoring import registry
 from monitoring.counting.following import catch_up
 from tests.support.traces import App, asks, export, result, says, system, user
 from trajectories.storage.refreshing import refresh_stale
@@ -94,15 +93,3 @@ class Production:
 @pytest.fixture
 def production(api):
     return Production(api)
-
-
-@pytest.fixture
-def problem_events(monkeypatch):
-    """It gathers the kind and the problem's id of each event that the watchers of problems are given."""
-    seen = []
-
-    def watch(events):
-        seen.extend((event.kind, event.problem.pk) for event in events)
-
-    monkeypatch.setattr(registry, "problem_watchers", [*registry.problem_watchers, watch])
-    return seen
