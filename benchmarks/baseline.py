@@ -61,6 +61,10 @@ def empty_installation(*, released: bool, **settings: Any) -> Iterator[Installat
         yield site
 
 
+def is_release(site: Installation) -> bool:
+    return site.environment.get("PYTHONPATH") == str(release_source())
+
+
 def in_turn(measure: Callable[[Installation], float], *, rounds: int = 3, **settings: Any) -> Paired:
     """Measures the release and today's code alternately, each time in an empty installation."""
     paired = Paired(current=[], released=[])
