@@ -6,7 +6,7 @@ from trajectories.assembly.results import answered_calls
 from trajectories.diffing.changes import ChangeCollector, InputChange
 from trajectories.diffing.fields import ChangeType
 from trajectories.selectors.previews import PREVIEW_LENGTH, SHORT_PREVIEW_LENGTH
-from trajectories.selectors.reader import TrajectoryReader
+from trajectories.selectors.reader import NEAR_TURNS, TrajectoryReader
 from trajectories.storage.summaries import StoredMessage, system_count
 
 # Where more messages than this have come or gone, their previews are short.
@@ -31,6 +31,7 @@ class HistoryComparer:
     def __init__(self, collector: ChangeCollector, reader: TrajectoryReader, turn: Turn) -> None:
         self._collector = collector
         self._reader = reader
+        self._turn = turn
         self._previous = reader.previous_in_task(turn)
         self._old = TurnHistory(reader, self._previous)
         self._new = TurnHistory(reader, turn)
@@ -126,7 +127,7 @@ class HistoryComparer:
         wanted = {call.signature for call in self._new.call_answered_at.values() if call}
         # The results of the previous turn's own calls are the ones that are new now.
         earlier = self._reader.previous(self._previous) if self._previous else None
-        while earlier:
+        while earlier and wanted - results.keys() and self._turn.number - earlier.number <= NEAR_TURNS:
             for tool_use in reversed(earlier.tool_uses):
                 if tool_use.result and tool_use.signature in wanted and tool_use.signature not in results:
                     results[tool_use.signature] = self._reader.contents.message(tool_use.result)

@@ -10,7 +10,7 @@ from typing import Any
 from django.db import connection
 
 from trajectories.search import postgresql, sqlite
-from trajectories.search.terms import terms_of
+from trajectories.search.terms import terms_by_slice
 from trajectories.storage.pieces import unpack
 
 UNSEARCHED_FIELDS = ("role", "outcome", "attachments", "thought_signature", "reasoning_items")
@@ -38,7 +38,7 @@ def texts_in(value: Any) -> list[str]:
 def entry_for(value: Any) -> str:
     """Returns what the index holds for a piece's value: its terms, with spaces between them."""
     text = "\n".join(texts_in(value))
-    return " ".join(terms_of(text))
+    return " ".join([" ".join(terms) for terms in terms_by_slice(text) if terms])
 
 
 def entries_of_stored(rows: Iterable[tuple[int, bytes | memoryview]]) -> list[tuple[int, str]]:

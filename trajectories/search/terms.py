@@ -5,7 +5,10 @@ SQLite removes an entry by being given its terms again, so a change here needs a
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from itertools import chain
 
+from evalplatform.core.text.slices import slices_of
 from evalplatform.core.text.word_diff import UNSPACED
 
 MAX_TERM_LENGTH = 40
@@ -34,7 +37,11 @@ def _without_escape(escape: re.Match[str]) -> str:
 
 
 def normalised(text: str) -> str:
-    return unicodedata.normalize("NFKC", unescaped(text)).casefold()
+    return _folded(unescaped(text))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def terms_of(text: str) -> list[str]:
@@ -42,15 +49,21 @@ def terms_of(text: str) -> list[str]:
 
     Chinese has no spaces, so it gives each pair of characters, and the last character of each run.
     """
+    return list(chain.from_iterable(terms_by_slice(text)))
+
+
+def terms_by_slice(text: str) -> Iterator[list[str]]:
+    """Yields a text's terms some thousands at a time, so that a huge one need not have them all at once."""
     if len(text) >= MIN_BASE64_LENGTH:
-        text = _BASE64.sub(" ", text)
-    terms = []
-    for run, word in _TERM.findall(normalised(text)):
-        if word:
-            terms.append(word[:MAX_TERM_LENGTH])
-        else:
-            terms += _terms_in(run, word)
-    return terms
+        text = "".join([_BASE64.sub(" ", part) for part in slices_of(text)])
+    for part in slices_of(unescaped(text)):
+        terms = []
+        for run, word in _TERM.findall(_folded(part)):
+            if word:
+                terms.append(word[:MAX_TERM_LENGTH])
+            else:
+                terms += _terms_in(run, word)
+        yield terms
 
 
 def _terms_in(run: str, word: str) -> list[str]:

@@ -13,7 +13,7 @@ from django.db.models import CharField, Exists, F, OuterRef, Value
 from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 
-from evalplatform.core.db.bulk_sql import chunks, delete_rows, insert_rows
+from evalplatform.core.db.bulk_sql import chunks, delete_rows, insert_rows, plain_values
 from evalplatform.core.errors import NotFound
 from trajectories.models import (
     ERASED,
@@ -21,6 +21,7 @@ from trajectories.models import (
     ContentReference,
     Facet,
     OutlineSegment,
+    Rerun,
     SpanChange,
     StoredEvent,
     StoredSpan,
@@ -108,9 +109,14 @@ def delete_hidden(ids: list[int], deadline: float) -> None:
                 return
             with one_of_many_transactions():
                 # Rows are locked in the order of their ids, as by any other who deletes or renames them.
-                locked = rows.model._default_manager.filter(pk__in=chunk)
+                locked = rows.model._default_manager.filter(pk__in=plain_values(chunk))
                 list(locked.select_for_update().order_by("pk").values_list("pk"))
-                locked.only("pk").delete()
+                if rows is spans:
+                    # Django would build an instance of each span, only to look for its re-runs.
+                    Rerun.objects.filter(span__in=plain_values(chunk)).delete()
+                    delete_rows(StoredSpan, chunk)
+                else:
+                    locked.only("pk").delete()
     held = ContentReference.objects.filter(trajectory__in=ids).values_list("content", flat=True)
     if release_content(ids, set(held), deadline=deadline):
         with transaction.atomic():

@@ -12,7 +12,7 @@ from django.db import OperationalError
 from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Length
 
-from evalplatform.core.db.bulk_sql import chunks, delete_rows
+from evalplatform.core.db.bulk_sql import chunks, delete_rows, plain_values
 from trajectories import search
 from trajectories.models import Content, ContentReference, Store
 from trajectories.storage.locking import one_of_many_transactions
@@ -50,7 +50,8 @@ def _light_chunks(content_ids: Collection[int]) -> Iterator[list[int]]:
     for ids in chunks(sorted(content_ids, reverse=True), PIECES_AT_ONCE):
         chunk = []
         byte_count = 0
-        for pk, size in Content.objects.filter(pk__in=ids).order_by("-pk").values_list("pk", Length("data")):
+        contents = Content.objects.filter(pk__in=plain_values(ids)).order_by("-pk")
+        for pk, size in contents.values_list("pk", Length("data")):
             chunk.append(pk)
             byte_count += size
             if byte_count > MAX_BYTES:
@@ -63,7 +64,7 @@ def _light_chunks(content_ids: Collection[int]) -> Iterator[list[int]]:
 
 def _held_by_no_other(trajectory_ids: list[int], content_ids: list[int]) -> QuerySet[Content]:
     others = ContentReference.objects.filter(content=OuterRef("pk")).exclude(trajectory__in=trajectory_ids)
-    return Content.objects.filter(~Exists(others), pk__in=content_ids)
+    return Content.objects.filter(~Exists(others), pk__in=plain_values(content_ids))
 
 
 def _index_entries(contents: QuerySet[Content]) -> dict[int, str]:
@@ -90,7 +91,8 @@ def _try_release(
             indexed = [pk for pk in sorted(is_indexed) if is_indexed[pk]]
             entries |= _index_entries(Content.objects.filter(pk__in=set(indexed) - entries.keys()))
             search.backend().remove([(pk, entries[pk]) for pk in indexed if pk in entries])
-            ContentReference.objects.filter(trajectory__in=trajectory_ids, content__in=content_ids).delete()
+            references = ContentReference.objects.filter(trajectory__in=trajectory_ids)
+            references.filter(content__in=plain_values(content_ids)).delete()
             delete_rows(Content, is_indexed)
     except OperationalError as error:
         if getattr(error.__cause__, "sqlstate", "") == LOCK_NOT_AVAILABLE:

@@ -1,4 +1,5 @@
 import json
+import random
 from datetime import timedelta
 
 from django.db import connection
@@ -7,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalplatform.core.models import AuditEntry
+from evalplatform.core.text import slices
+from evalplatform.core.text.canonical import unwrapped
 from tests.support.threads import at_once
 from tests.support.traces import App, asks, export, result, says, system, user
-from trajectories import tasks
+from trajectories import search, tasks
 from trajectories.dialects import read_span
 from trajectories.models import Content, ContentReference, StoredSpan, Trajectory
 from trajectories.parsing.steps import Span
@@ -165,3 +168,12 @@ def test_retention_deletes_what_has_been_silent_for_that_long(api, send):
     tasks.erase_expired()
     assert names(api) == ["new"]
     assert api.get(old.url).status_code == 404
+
+
+def test_a_text_that_is_taken_in_slices_has_the_terms_and_the_form_that_it_has_whole(monkeypatch):
+    chance = random.Random(1)
+    bits = [*'  \n\t，ｅ\u0301-"', "订单", "Order", "12", "\\n", "\\u4e2d", "A" * 300]
+    texts = ["".join(chance.choices(bits, k=40)) for _ in range(300)]
+    whole = [(search.entry_for(text), unwrapped(text)) for text in texts]
+    monkeypatch.setattr(slices, "SLICE_LENGTH", 3)
+    assert [(search.entry_for(text), unwrapped(text)) for text in texts] == whole

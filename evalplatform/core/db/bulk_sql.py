@@ -29,14 +29,18 @@ def chunks(items: Iterable[Item], size: int = CHUNK_SIZE) -> Iterator[list[Item]
         yield chunk
 
 
+def plain_values(values: Sequence[Any]) -> RawSQL:
+    """Returns a chunk of values for `__in`, which takes them as they are and does not prepare each again."""
+    return RawSQL(_parameters(len(values)) or "NULL", values)
+
+
 def rows_among(rows: "models.QuerySet[Any]", name: str, wanted: Iterable[Any], *names: str) -> Iterator[Any]:
     """Yields the fields `names`, as a tuple, of each row whose field `name` is among `wanted`.
 
     `wanted` must be as the database takes it. The ORM's own `__in` would prepare each value again.
     """
     for chunk in chunks(wanted):
-        values = RawSQL(_parameters(len(chunk)), chunk)
-        matching = rows.filter(**{f"{name}__in": values})
+        matching = rows.filter(**{f"{name}__in": plain_values(chunk)})
         yield from matching.order_by().values_list(*names)
 
 
@@ -96,7 +100,7 @@ def update_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[
 def update_among(rows: "models.QuerySet[Any]", ids: Iterable[int], **fields: Any) -> None:
     """Gives the same values to each of the rows that has one of these ids."""
     for chunk in chunks(ids):
-        rows.filter(pk__in=RawSQL(_parameters(len(chunk)), chunk)).update(**fields)
+        rows.filter(pk__in=plain_values(chunk)).update(**fields)
 
 
 def delete_rows(model: type[models.Model], ids: Iterable[int]) -> None:

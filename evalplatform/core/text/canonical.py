@@ -9,6 +9,7 @@ import math
 import re
 from typing import Any
 
+from evalplatform.core.text import slices
 from evalplatform.core.text.embedded_json import scan_for_json
 from evalplatform.core.text.word_diff import UNSPACED
 
@@ -82,6 +83,21 @@ def as_text(value: Any) -> str:
 
 def unwrapped(text: str) -> str:
     """Returns the text as one line with single spaces."""
+    if len(text) > slices.SLICE_LENGTH:
+        return _joined_lines([_unwrapped_slice(part) for part in slices.slices_of(text)])
+    return _unwrapped_slice(text)
+
+
+def _joined_lines(lines: list[str]) -> str:
+    joined: list[str] = []
+    for line in filter(None, lines):
+        if joined and not _SPACE_BESIDE_WIDE.search(f"{joined[-1][-1]} {line[0]}"):
+            joined.append(" ")
+        joined.append(line)
+    return "".join(joined)
+
+
+def _unwrapped_slice(text: str) -> str:
     line = " ".join(text.split())
     if line.isascii():
         return line
