@@ -11,11 +11,14 @@ from trajectories.parsing.json_access import as_dict, as_list, first_of, text_of
 SIGNATURE_NAMES = ("thought_signature", "thoughtSignature", "reasoningSignature")
 # LiteLLM appends the signature to the call's id, so that it survives any client.
 SIGNATURE_IN_ID = "__thought__"
+UNSIGNED_FIELDS = {"id", "type", "function"}
 LANGCHAIN_SIGNATURES = "__gemini_function_call_thought_signatures__"
 
 
 def thought_signature(call: dict[str, Any]) -> str:
     """Returns Gemini's signature on a tool call, or an empty text."""
+    if call.keys() <= UNSIGNED_FIELDS:
+        return text_of(call, "id").partition(SIGNATURE_IN_ID)[2]
     by_provider = as_dict(first_of(call, "extra_content", "providerOptions", "providerMetadata"))
     places = [
         call,
