@@ -72,7 +72,10 @@ def pause_score(score: Score, refusal: Refusal) -> None:
 
 
 def resume_paused_scores() -> None:
-    for kind, subject_kind in subject_kinds.items():
+    # By its kind alone, the database would go through all of a monitor's scores to find a paused one.
+    paused_kinds = set(Score.objects.paused().order_by().values_list("subject_kind", flat=True))
+    for kind in sorted(paused_kinds & subject_kinds.keys()):
+        subject_kind = subject_kinds[kind]
         scores = Score.objects.filter(subject_kind=kind)
         freed = affordable_again(scores, owner="origin_id", payer=F("user"), model_code=F("model_code"))
         for origin_id, paused in freed:
