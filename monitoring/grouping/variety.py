@@ -1,7 +1,9 @@
 """Puts examples in an order in which each is as unlike the earlier ones as can be."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from trajectories.redaction.stand_ins import STAND_IN
 from trajectories.search.terms import terms_of
 
 COMPARED_LENGTH = 1000
@@ -21,8 +23,9 @@ def most_varied_first(texts: Sequence[str]) -> Iterator[int]:
 
 
 def _words_in(text: str) -> set[str]:
-    """Two questions that differ only in an order's number are alike, so words with digits are left out."""
-    return {term for term in terms_of(text[:COMPARED_LENGTH]) if not any(map(str.isdigit, term))}
+    """Two questions that differ only in an order's number are alike, so ids and stand-ins are left out."""
+    start = re.sub(STAND_IN, " ", text[:COMPARED_LENGTH])
+    return {term for term in terms_of(start) if not any(map(str.isdigit, term))}
 
 
 def _shared_part(first: set[str], second: set[str]) -> float:

@@ -91,3 +91,8 @@ def test_a_case_with_only_a_rubric_is_exported_and_imported_again(production, ma
 
 def test_texts_that_differ_only_in_numbers_come_last():
     assert list(most_varied_first(QUESTIONS)) == [0, 3, 4, 1, 2]
+
+
+def test_texts_that_differ_only_in_stand_ins_come_last():
+    texts = ["Call [phone:kqzhvbtrwmeaxd]", "Call [email:nfwyocsjulgpib]", "Call [phone:kqzhvbtrwmeaxd] now"]
+    assert list(most_varied_first(texts)) == [0, 2, 1]
