@@ -14,7 +14,8 @@ from tests.support.browser import chromium, log_in
 from tests.support.installation import Installation
 
 PASSWORD = "a password for drills 1"
-NOTICE_SELECTOR = "#app .ep-note"
+# The causes of a run's errors are part of its results, and no sign that the page is behind.
+NOTICE_SELECTOR = "#app .ep-note:not(#causes .ep-note)"
 
 
 class OpenPage:
