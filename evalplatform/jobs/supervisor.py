@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 PERIODIC_SECONDS = 5
 REST_SECONDS = 0.1
+BUSY_REST_SECONDS = 0.03
 SILENT_SECONDS = 30
 RESTART_SECONDS = 1
 STOP_SECONDS = 2
@@ -190,6 +191,7 @@ class Supervisor:
         gc.freeze()
 
         tasks_due_at = 0.0
+        summoned_at = 0.0
         has_announced = False
         try:
             while not self._stopping:
@@ -202,10 +204,11 @@ class Supervisor:
                     on_ready()
                     has_announced = True
                 # The rest lets small summonses gather, which are cheaper to answer together.
-                time.sleep(REST_SECONDS)
-                _run_periodic_tasks(
-                    [task for summons, task in registry.summoned_tasks.items() if summons.take()]
-                )
+                is_busy = time.monotonic() - summoned_at < PERIODIC_SECONDS
+                time.sleep(BUSY_REST_SECONDS if is_busy else REST_SECONDS)
+                if summoned := [task for summons, task in registry.summoned_tasks.items() if summons.take()]:
+                    _run_periodic_tasks(summoned)
+                    summoned_at = time.monotonic()
         finally:
             self._stop()
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import IntegrityError, OperationalError, connection, connections, transaction
 from django.db.models import F
@@ -108,7 +108,7 @@ def lock_trajectories(
         if _waits_briefly.get() and connection.vendor == "postgresql":
             cursor.execute(f"SET LOCAL lock_timeout = '{SHORT_WAIT}'")
         for keys in chunks(sorted(wanted.keys() - locked.keys()), ROWS_AT_ONCE):
-            values = []
+            values: list[Any] = []
             for key in keys:
                 values += (*wanted[key].names, _version_step(wanted[key]), *shared.values())
             cursor.execute(
@@ -151,7 +151,7 @@ def lock_existing(ids: list[int]) -> dict[int, str]:
     if connection.vendor == "sqlite":
         return keys
     rows = Trajectory.objects.select_for_update(no_key=True).order_by("key").values_list("pk", "key")
-    locked = {}
+    locked: dict[int, str] = {}
     for chunk in chunks(sorted(keys, key=keys.__getitem__)):
         locked.update(rows.filter(pk__in=chunk))
     return locked

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.db import connection
 from django.db.models import Exists, F, OuterRef
@@ -148,7 +149,7 @@ def _insert_new_traces(new: list[TracePlacement]) -> None:
     one_row = "(" + ", ".join(["%s"] * (1 + len(TRACE_COLUMNS))) + ")"
     with connection.cursor() as cursor:
         for hex_ids in chunks(sorted(by_hex_id), ROWS_AT_ONCE):
-            values: list[object] = []
+            values: list[Any] = []
             for hex_id in hex_ids:
                 values += (hex_id, *by_hex_id[hex_id].trace_row())
             cursor.execute(

@@ -45,7 +45,7 @@ class StagedContent:
         stored = {placement.hex_id: placement for placement in stored_placements(planned)}
         placements = merge_placements(planned, stored).values()
         by_key = {placement.key: placement for placement in placements}
-        id_of_key = {}
+        id_of_key: dict[str, int] = {}
         for keys in chunks(by_key):
             wanted = {key: WantedTrajectory(by_key[key].trajectory_row()) for key in keys}
             with one_of_many_transactions():
@@ -57,7 +57,7 @@ class StagedContent:
 
     def save(self, writer: ContentWriter, pieces: Sequence[Piece], roots: Mapping[str, list[Piece]]) -> None:
         """Saves the pieces, children first. `roots` has, by trace, those that its spans point at."""
-        roots_by_trajectory = defaultdict(list)
+        roots_by_trajectory: dict[int, list[Piece]] = defaultdict(list)
         for hex_id, trace_roots in roots.items():
             roots_by_trajectory[self._trajectory_of_trace[hex_id]] += trace_roots
         users: dict[Piece, list[int]] = defaultdict(list)

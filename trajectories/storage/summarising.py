@@ -82,7 +82,7 @@ def summarise(
 ) -> PartSummary:
     end_users = set()
     tags: set[str] = set()
-    times = []
+    times: list[int] = []
     releases = []
     for node in nodes:
         span = node.summary

@@ -26,7 +26,7 @@ def spread_ties(trajectory_id: int, starts_ns: Iterable[int] | None = None) -> N
     """Looks at these moments, or at all of the trajectory's."""
     spans = StoredSpan.objects.filter(trajectory=trajectory_id)
     crowded = spans.values("start_ns").annotate(count=Count("pk")).filter(count__gt=MAX_TIED)
-    rows = crowded.values_list("start_ns")
+    rows: Iterable[tuple[int]] = crowded.values_list("start_ns")
     if starts_ns is not None:
         rows = rows_among(crowded, "start_ns", starts_ns, "start_ns")
     for (start_ns,) in list(rows):

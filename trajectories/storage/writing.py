@@ -106,7 +106,7 @@ class BatchWriter:
         with transaction.atomic():
             placed = place_traces(self._planned, is_imported=self._is_imported)
             writer.save(self._pieces)
-            roots = defaultdict(list)
+            roots: dict[int, list[Piece]] = defaultdict(list)
             for trace_id, trace_roots in self._roots.items():
                 roots[placed.placements[trace_id].trajectory] += trace_roots
             insert_references(writer, roots)
