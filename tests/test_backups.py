@@ -145,11 +145,11 @@ def test_a_restored_installation_has_every_row_searches_and_goes_on_counting(wor
 @pytest.mark.skipif(not os.environ.get("DATABASE_URL"), reason="needs PostgreSQL")
 def test_everything_moves_to_sqlite_and_back_to_postgresql(world, api, file, tmp_path):
     before = everything()
-    run("backup", file)
+    run("backup", file, "--with-secret")
     on_sqlite = Installation(tmp_path / "sqlite")
     del on_sqlite.environment["DATABASE_URL"]
-    for command in ("restore", "backup"):
-        done = on_sqlite.run(command, file)
+    for command in (["restore", file], ["backup", file, "--with-secret"]):
+        done = on_sqlite.run(*command)
         assert done.returncode == 0, done.stderr
     empty()
     run("restore", file)
