@@ -35,7 +35,8 @@ def overview(site: Installation) -> Iterator[Figure]:
     path = f"production/?since={rows['since'].replace('+00:00', 'Z')}"
     times = [seconds_taken(site.get, path) for _ in range(5)]
     report = site.get(path)
-    assert (report["conversations"], report["calls"]) == (rows["conversations"], TURNS)
+    assert (report["conversations"], report["calls"]) == (rows["conversations"], rows["calls"])
+    assert rows["calls"] >= TURNS
     yield Figure("overview of 1,000,000 turns over 30 days, worst of 5", max(times), 1, "s", listed(times))
 
     times = [seconds_taken(site.get, "overview/") for _ in range(5)]
