@@ -19,7 +19,7 @@ from evalplatform.scoring.models import Score
 from evalplatform.scoring.statistics.corrected_rates import MIN_LABELS
 from monitoring.models import Monitor, MonitorCheck, MonitorSample
 from monitoring.monitors.answers import FinalAnswer
-from trajectories.sampling.reviewing import note_copies, refuse_if_deleted
+from trajectories.sampling.reviewing import note_copies, refuse_if_deleted, turn_candidate
 
 DEFAULT_SIZE = 100
 
@@ -75,13 +75,10 @@ def send_monitor_sample(
 
 
 def _candidate(check: MonitorCheck, answer: FinalAnswer) -> ReviewCandidate:
-    return ReviewCandidate(
-        subject=f"turn-{answer.turn.span}",
-        group=check.monitor.app,
-        judge_input=answer.judge_input(),
-        models=[answer.turn.model],
-        origin_kind="turn",
-        origin_id=answer.turn.span,
+    return turn_candidate(
+        answer.turn,
+        answer.judge_input(),
+        app=check.monitor.app,
         rubric=check.score_name,
         criteria=[Criterion(check.monitor.name, check.rubric)],
     )

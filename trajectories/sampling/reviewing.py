@@ -20,8 +20,10 @@ from evalplatform.review.candidates import digest
 from evalplatform.review.models import SAMPLE_SOURCE, RandomSample
 from evalplatform.review.registry import DefaultBoard, ReviewBatch, ReviewCandidate
 from evalplatform.scoring.judging.judge_input import JudgeInput
+from evalplatform.scoring.judging.verdicts import Criterion
 from evalplatform.scoring.models import DEFAULT_RUBRIC, Rubric
 from evalplatform.scoring.selectors import find_rubric
+from trajectories.assembly.outline import Turn
 from trajectories.export_turn import exchange_at
 from trajectories.models import ERASED, StoredSpan
 from trajectories.sampling.drawing import DrawnTurn, Filters, draw, population_of, turns_of
@@ -108,15 +110,23 @@ def _candidate(drawn: DrawnTurn, rubric: Rubric) -> ReviewCandidate | None:
         return None
     if not judge_input.answers[0]:
         return None
+    app = drawn.reader.trajectory.app
+    return turn_candidate(drawn.turn, judge_input, app=app, rubric=str(rubric), criteria=rubric.items)
+
+
+def turn_candidate(
+    turn: Turn, judge_input: JudgeInput, *, app: str, rubric: str, criteria: list[Criterion]
+) -> ReviewCandidate:
+    """Offers a turn to the desk. It is named by its span, which outlasts a renumbering of turns."""
     return ReviewCandidate(
-        subject=f"turn-{drawn.turn.span}",
-        group=drawn.reader.trajectory.app,
+        subject=f"turn-{turn.span}",
+        group=app,
         judge_input=judge_input,
-        models=[drawn.turn.model],
+        models=[turn.model],
         origin_kind="turn",
-        origin_id=drawn.turn.span,
-        rubric=str(rubric),
-        criteria=rubric.items,
+        origin_id=turn.span,
+        rubric=rubric,
+        criteria=criteria,
     )
 
 

@@ -4,11 +4,10 @@ import sys
 from typing import Any
 
 from django.apps import apps as installed_apps
-from django.db import connections
-from django.db.migrations.executor import MigrationExecutor
 from django.db.models import QuerySet
 from django.utils.translation import gettext
 
+from evalplatform.core.db.schema import applied_migrations, migrations_on_disk
 from evalplatform.core.errors import MustWait
 from evalplatform.core.text.phrases import phrase as _
 from evalplatform.gateway.calling.estimates import highest_reported_fee
@@ -86,13 +85,14 @@ def stopped_models() -> list[str]:
     return [model.code for model in active if not can_be_counted(model)]
 
 
-def name_stopped_models(using: str, apps: Any = installed_apps, **details: Any) -> None:
+def name_stopped_models(apps: Any = installed_apps, **details: Any) -> None:
     """Runs after an upgrade or a restore, and tells whoever ran it which models need a price."""
     try:
         has_budgets = apps.get_model("usage", "Budget").objects.exists()
     except LookupError:
         return
-    if not has_budgets or not _is_fully_migrated(using):
+    # Halfway through the migrations, a model's columns may not all be there yet.
+    if not has_budgets or not migrations_on_disk() <= applied_migrations():
         return
     codes = stopped_models()
     if codes:
@@ -101,8 +101,3 @@ def name_stopped_models(using: str, apps: Any = installed_apps, **details: Any) 
             "Enter their prices under Models."
         )
         print(text % {"models": ", ".join(codes)}, file=sys.stderr)
-
-
-def _is_fully_migrated(using: str) -> bool:
-    executor = MigrationExecutor(connections[using])
-    return not executor.migration_plan(executor.loader.graph.leaf_nodes())
